@@ -1,0 +1,1 @@
+"""The HTTP front end: routes, access control, the dispatcher and the page."""

@@ -1,0 +1,1 @@
+"""Reconstruct images from raw instrument measurements, with no training data."""

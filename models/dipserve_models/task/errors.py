@@ -1,0 +1,13 @@
+"""The error that blames a task or its data rather than the program."""
+
+
+class TaskError(ValueError):
+    """Names the field, what was found and what would work. Users see it as it is."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(field, message)
+        self.field = field
+        self.message = message
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.message}" if self.field else self.message

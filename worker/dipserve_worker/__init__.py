@@ -1,0 +1,1 @@
+"""The Celery worker: claims a job, drives its solver and keeps its lease."""
