@@ -43,7 +43,7 @@ class Task(Section):
     """The same task and seed give the same image."""
     priority: Annotated[int, Field(ge=-(2**31), le=2**31 - 1)] = 0
     """Higher runs first."""
-    labels: Annotated[dict[LabelName, LabelValue], Field(max_length=50)] = {}
+    labels: Annotated[dict[LabelName, LabelValue], Field(max_length=50, default={})]
     """Your own names and values, to find the job by."""
 
     @model_validator(mode="before")
