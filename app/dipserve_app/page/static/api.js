@@ -1,0 +1,69 @@
+// Calls the service. Paths are relative, so the page also works under a proxy's prefix.
+
+import { apiKey } from "./key.js";
+
+const UNREACHABLE = "The service does not answer.";
+
+export class ApiError extends Error {
+  /** `status` is 0 without a reply; `field` is the task's field at fault, if any. */
+  constructor(status, message, field) {
+    super(message);
+    this.status = status;
+    this.field = field;
+  }
+}
+
+const authorization = () => (apiKey() ? { Authorization: `Bearer ${apiKey()}` } : {});
+
+function failure(status, contentType, text) {
+  if (status === 401) dispatchEvent(new Event("unauthorized"));
+  // A proxy in between may answer with HTML.
+  const problem = contentType?.includes("problem+json") ? JSON.parse(text) : {};
+  const detail = problem.detail ?? `The service answered with status ${status}.`;
+  return new ApiError(status, detail, problem.field);
+}
+
+export async function request(path, { method = "GET", json, body, headers, signal } = {}) {
+  const response = await fetch(path, {
+    method,
+    signal,
+    body: json ? JSON.stringify(json) : body,
+    headers: { ...authorization(), ...(json && { "Content-Type": "application/json" }), ...headers },
+  }).catch((error) => {
+    throw signal?.aborted ? error : new ApiError(0, UNREACHABLE);
+  });
+  if (response.ok) return response;
+  throw failure(response.status, response.headers.get("Content-Type"), await response.text());
+}
+
+export const get = async (path, signal) => (await request(path, { signal })).json();
+
+export const post = async (path, options) =>
+  (await request(path, { method: "POST", ...options })).json();
+
+export const jobPath = (id) => `v1/jobs/${encodeURIComponent(id)}`;
+
+/** Posts a large body. Unlike fetch, XMLHttpRequest tells how much has been sent. */
+export function send(path, body, onprogress, signal) {
+  return new Promise((resolve, reject) => {
+    const xhr = new XMLHttpRequest();
+    xhr.open("POST", path);
+    for (const header of Object.entries(authorization())) xhr.setRequestHeader(...header);
+    xhr.upload.onprogress = (event) => onprogress(event.loaded / (event.total || 1));
+    xhr.onerror = () => reject(new ApiError(0, "The upload broke off."));
+    xhr.onabort = () => reject(signal.reason);
+    xhr.onload = () =>
+      xhr.status < 300
+        ? resolve(JSON.parse(xhr.responseText))
+        : reject(failure(xhr.status, xhr.getResponseHeader("Content-Type"), xhr.responseText));
+    signal.addEventListener("abort", () => xhr.abort());
+    xhr.send(body);
+  });
+}
+
+/** A plain link could not carry the key, so the file is fetched first. */
+export async function download(path, name) {
+  const href = URL.createObjectURL(await (await request(path)).blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

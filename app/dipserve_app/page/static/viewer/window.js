@@ -1,0 +1,82 @@
+// The colour bar, on which the user sets the values at its two ends.
+
+import { h } from "../dom.js";
+import { number } from "../format.js";
+
+const NOTCHES = 500;
+
+export class WindowControl {
+  #chosen = {}; // By quantity; one left out is automatic.
+  #quantity;
+  #ranges;
+  #bar = h("div.colour-bar");
+
+  constructor(onchange) {
+    const choose = (window) => {
+      this.#chosen[this.#quantity] = window;
+      onchange();
+    };
+    const move = (end, value) => {
+      const window = this.#window().with(end, value);
+      choose(window[0] < window[1] ? window : this.#window());
+    };
+    const ends = ["Window low", "Window high"];
+    this.fields = ends.map((name, end) =>
+      h("input", {
+        type: "number",
+        step: "any",
+        "aria-label": name,
+        onchange: ({ target }) => move(end, target.valueAsNumber),
+      }),
+    );
+    this.sliders = ends.map((name, end) =>
+      h("input", {
+        type: "range",
+        max: NOTCHES,
+        "aria-label": `${name} slider`,
+        oninput: ({ target }) => {
+          const [low, high] = this.#ranges.full;
+          move(end, low + ((high - low) * target.value) / NOTCHES);
+        },
+      }),
+    );
+    this.element = h(
+      "div.control-row.window",
+      {},
+      h("span.caption", {}, "Window"),
+      this.fields[0],
+      h("div.colour-track", {}, this.#bar, this.sliders),
+      this.fields[1],
+      h("button", { onclick: () => choose(undefined), title: "Leave out outliers" }, "Auto"),
+      h("button", { onclick: () => choose(this.#ranges.full), title: "Least to greatest" }, "Full"),
+    );
+  }
+
+  #window() {
+    return this.#chosen[this.#quantity] ?? this.#ranges.auto;
+  }
+
+  /** Shows the window of `quantity`, and returns it as [low, high]. */
+  show(quantity, ranges, colours) {
+    this.#quantity = quantity;
+    this.#ranges = ranges;
+    const window = this.#window();
+    const [low, high] = ranges.full;
+    const shares = window.map((value) => Math.max(0, Math.min(1, (value - low) / (high - low))));
+    // A narrow window on a large offset needs more digits.
+    const offset = Math.max(...window.map(Math.abs)) / (window[1] - window[0]);
+    const digits = Math.min(15, 3 + Math.max(0, Math.round(Math.log10(offset))));
+    window.forEach((value, end) => {
+      const typing = this.fields[end] === document.activeElement;
+      if (!typing) this.fields[end].value = number(value, digits);
+      this.sliders[end].value = shares[end] * NOTCHES;
+      this.sliders[end].ariaValueText = number(value, digits);
+    });
+    Object.assign(this.#bar.style, {
+      left: `${100 * shares[0]}%`,
+      right: `${100 * (1 - shares[1])}%`,
+      background: colours.css,
+    });
+    return window;
+  }
+}
