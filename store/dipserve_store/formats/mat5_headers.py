@@ -24,7 +24,7 @@ _CELL, _STRUCT, _OPAQUE = 1, 2, 17
 # Sparse, double, single, then the integers.
 _CLASSES = dict(enumerate(["f8", "f8", "f4", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"], 5))
 _COMPLEX_FLAG, _LOGICAL_FLAG = 0x800, 0x200
-_MAX_ELEMENTS = 100_000
+MAX_ELEMENTS = 100_000
 
 
 def walk(file: IO[bytes], size: int, limit: float) -> Iterator[Found]:
@@ -32,7 +32,7 @@ def walk(file: IO[bytes], size: int, limit: float) -> Iterator[Found]:
     check_complete(size, _FILE_HEADER)
     file.seek(_FILE_HEADER - 2)
     order = "<" if file.read(2) == b"IM" else ">"
-    start, elements = _FILE_HEADER, iter(range(_MAX_ELEMENTS))
+    start, elements = _FILE_HEADER, iter(range(MAX_ELEMENTS))
     while start < size:
         check_complete(size, start + _TAG)
         file.seek(start)
@@ -87,7 +87,7 @@ def _matrix(
     stream: _Stream, steps: tuple[Step, ...], limit: float, elements: Iterator[int]
 ) -> Iterator[Found]:
     if next(elements, None) is None:
-        raise Unreadable(f"holds over {_MAX_ELEMENTS:,} cells and fields")
+        raise Unreadable(f"holds over {MAX_ELEMENTS:,} cells and fields")
     kind, length = stream.integers(stream.read(_TAG))
     if kind != _MATRIX:
         raise Unreadable("is damaged: it holds something that is no MATLAB variable")
@@ -98,7 +98,7 @@ def _matrix(
         steps = steps or (name,)
         array_class = flags & 0xFF
         check_size(shape, _CLASSES.get(array_class, "f8"), limit)
-        if array_class in _CLASSES and steps[0]:  # The nameless one is MATLAB's own workspace.
+        if array_class in _CLASSES and steps[0] and all(shape):  # MATLAB's own has no name.
             yield steps, shape, _number_type(flags)
         elif array_class in (_CELL, _STRUCT):
             check_size([length], "u1", limit)  # SciPy loads a container whole.

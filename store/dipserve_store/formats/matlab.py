@@ -22,9 +22,9 @@ def scan(path: Path, limit: float) -> Iterator[Entry]:
                 name = "/".join(str(step) for step in steps)
                 yield entry(name, shape, dtype, functools.partial(_load, path, steps))
         else:
-            from . import hdf5
+            from . import mat73
 
-            yield from hdf5.scan(path, limit)
+            yield from mat73.scan(path, limit)
 
 
 def _scan_version_4(path: Path, limit: float) -> Iterator[Entry]:
@@ -48,5 +48,9 @@ def _load(path: Path, steps: tuple[Step, ...]) -> Array:
             value = value.ravel(order="F")[step - 1 : step]
         else:
             value = value.ravel(order="F")[step - 1]
-    values: Array = value.toarray() if sparse.issparse(value) else value
+    if sparse.issparse(value):
+        value = value.tocsc()
+        value.check_format()  # Otherwise a damaged index writes outside the array.
+        value = value.toarray()
+    values: Array = value
     return values

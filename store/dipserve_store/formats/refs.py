@@ -52,7 +52,10 @@ def resolve_arrays(
         chosen[field] = file_id, info
         if field == info.role == "kspace":
             task = _with_axes(task, info)
-            chosen |= {each.role: (file_id, each) for each in infos if each.role == "noise_scan"}
+            sibling = info.name.removesuffix("kspace") + "noise_scan"
+            for each in infos:
+                if each.name == sibling and each.role:
+                    chosen[each.role] = file_id, each  # The task's own comes later, and wins.
     refs = {field: f"{file_id}#{info.name}" for field, (file_id, info) in chosen.items()}
     arrays = {field: placeholder(info.shape, info.dtype) for field, (_, info) in chosen.items()}
     return task.with_array_refs(refs), arrays
