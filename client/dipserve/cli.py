@@ -1,10 +1,20 @@
 """The `dipserve` command. A command's module is imported only when that command is named."""
 
 import importlib
+from typing import Any
 
 import click
 
+from . import __version__
+from .commands.options import printable
+from .errors import DipserveError
+
+INTERRUPTED = 130
+
 _COMMANDS = {
+    "run": ("local", "Reconstruct a task here, with no service."),
+    "inspect": ("local", "List the arrays in a file."),
+    "simulate": ("simulation", "Write simulated measurements and a task."),
     "serve": ("service", "Run the API, the page and the workers."),
     "worker": ("service", "Run one worker."),
     "migrate": ("service", "Create or upgrade the database's tables."),
@@ -23,12 +33,23 @@ class _Commands(click.Group):
         command: click.Command = getattr(module, cmd_name)
         return command
 
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
+        except BrokenPipeError:
+            raise  # click ends quietly when a pipe's reader has gone.
+        except (DipserveError, OSError, MemoryError) as error:
+            click.echo(f"Error: {printable(error) or 'out of memory.'}", err=True)
+            ctx.exit(getattr(error, "exit_code", 1))
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="dipserve")
+@click.version_option(__version__, prog_name="dipserve")
 def main() -> None:
     """Turns raw instrument measurements into images, with no training data."""
