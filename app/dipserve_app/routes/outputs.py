@@ -1,0 +1,112 @@
+"""What a job gives: events, the history of its progress, samples and the result."""
+
+import asyncio
+from collections.abc import AsyncIterable, Sequence
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Header, Path, Query, Response
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+from sqlalchemy import Connection
+
+from dipserve_models.task import Reconstruction
+from dipserve_store import artifacts, events, jobs
+from dipserve_store.errors import Conflict, StoreError
+from dipserve_store.formats import ARRAY_FORMATS, MEDIA_TYPES, encode_array, encode_result
+from dipserve_store.status import UNFINISHED, Status
+from dipserve_store.tables import Record
+
+from ..openapi import file_reply
+from ..schemas import Page, ProgressPoint, Sample
+from ..service import POLL_SECONDS, CallerDep, JobDep, ServiceDep
+
+router = APIRouter(prefix="/v1/jobs/{id}", tags=["outputs"])
+
+ArrayFormat = Literal["npy", "png", "tiff"]
+ResultFormat = Annotated[
+    Literal[ArrayFormat, "npz", "h5", "mat"],
+    Query(description="`npz`, `h5` and `mat` hold all three arrays and the report."),
+]
+LastEventId = Annotated[
+    int, Header(alias="Last-Event-ID", ge=0, lt=2**63, description="Only later events are sent.")
+]
+
+
+@router.get("/events", response_class=EventSourceResponse)
+async def stream_events(
+    job: JobDep, service: ServiceDep, caller: CallerDep, last_event_id: LastEventId = 0
+) -> AsyncIterable[ServerSentEvent]:
+    """Server-sent `status`, `progress` and `sample` events, from the job's start to its end."""
+
+    def news(tx: Connection) -> tuple[bool, Sequence[Record]]:
+        # The status is read first, so that no event before the end is missed.
+        goes_on = jobs.get(tx, caller, job.id).status in UNFINISHED
+        return goes_on, events.since(tx, job.id, last_event_id)
+
+    while not service.stopping():
+        try:
+            goes_on, fresh = await service.read(news)
+        except StoreError:  # Deleted, or an outage. The client learns which when it reconnects.
+            return
+        for event in fresh:
+            last_event_id = event.number
+            yield ServerSentEvent(id=str(event.number), event=event.kind, data=event.data)
+        if not goes_on:
+            return
+        await asyncio.sleep(2 * POLL_SECONDS)
+
+
+@router.get("/progress")
+def get_progress(job: JobDep, service: ServiceDep) -> Page[ProgressPoint]:
+    """The history of step, misfit and injected noise, thinned to about a thousand points."""
+    with service.database.read() as tx:
+        history = events.since(tx, job.id, kind="progress")
+    return Page(items=[ProgressPoint.model_validate(event.data) for event in history])
+
+
+@router.get("/samples")
+def list_samples(job: JobDep, service: ServiceDep) -> Page[Sample]:
+    """The steps that have an intermediate sample. Those of a series are with its items."""
+    with service.database.read() as tx:
+        return Page(items=[Sample(step=step) for step in artifacts.sample_steps(tx, job.id)])
+
+
+@router.get("/samples/{step}", response_class=Response, responses=file_reply(ARRAY_FORMATS))
+def get_sample(
+    job: JobDep,
+    service: ServiceDep,
+    step: Annotated[int, Path(ge=0, lt=2**63)],
+    array: Annotated[
+        Literal["image", "mean"], Query(description="`mean` is the estimate so far.")
+    ] = "image",
+    format: ArrayFormat = "npy",
+) -> Response:
+    """One intermediate sample, in the result's units."""
+    with service.database.read() as tx:
+        values = artifacts.load_array(tx, job.id, "sample", array, step)
+    return _file(encode_array(values, format), f"{job.id}-{array}-{step}", format)
+
+
+@router.get("/result", response_class=Response, responses=file_reply(MEDIA_TYPES))
+def get_result(
+    job: JobDep,
+    service: ServiceDep,
+    array: Literal["image", "std", "baseline"] = "image",
+    format: ResultFormat = "npy",
+) -> Response:
+    """The result; for a series, stacked along axis 0. 409 until it exists."""
+    if job.status != Status.SUCCEEDED:
+        raise Conflict(
+            f"The job has no result: its status is {job.status}. {job.error or ''}".strip()
+        )
+    names = [array] if format in ARRAY_FORMATS else artifacts.RESULT_ARRAYS
+    with service.database.read() as tx:
+        arrays = {name: jobs.result_array(tx, job, name) for name in names}
+    if format in ARRAY_FORMATS:
+        return _file(encode_array(arrays[array], format), f"{job.id}-{array}", format)
+    return _file(encode_result(Reconstruction(**arrays, report=job.report), format), job.id, format)
+
+
+def _file(data: bytes, stem: str, format: str) -> Response:
+    kind = "inline" if format == "png" else "attachment"
+    headers = {"Content-Disposition": f'{kind}; filename="{stem}.{format}"'}
+    return Response(data, media_type=MEDIA_TYPES[format], headers=headers)

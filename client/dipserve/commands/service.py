@@ -1,0 +1,150 @@
+"""Commands that run or administer the service. Each imports what it needs, to keep --help quick."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+    from dipserve_store.settings import Settings
+
+_data_dir = click.option(
+    "--data-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Holds the database and the uploads.  [default: DIPSERVE_DATA_DIR, or ./dipserve-data]",
+)
+
+
+@contextmanager
+def _configured(data_dir: Path | None) -> Iterator["Settings"]:
+    """The settings, over an up-to-date database. Expected errors leave without a traceback."""
+    from pydantic import ValidationError
+
+    from dipserve_models.task import TaskError
+    from dipserve_store import logs, migrations
+    from dipserve_store.database import Database
+    from dipserve_store.errors import StoreError
+    from dipserve_store.settings import Settings
+
+    logs.configure()
+    try:
+        settings = Settings(data_dir=data_dir) if data_dir else Settings()
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = f"DIPSERVE_{str(first['loc'][0]).upper()}"
+        raise click.ClickException(f"{name}: found {first['input']!r}. {first['msg']}.") from None
+    try:
+        database = Database.open(settings)
+        migrations.migrate(database)
+        database.engine.dispose()
+        yield settings
+    except (StoreError, TaskError, OSError) as error:
+        raise click.ClickException(f"{error}\n{error.__cause__ or ''}".strip()) from None
+
+
+@contextmanager
+def _transaction(data_dir: Path | None) -> Iterator["Connection"]:
+    from dipserve_store.database import Database
+
+    with _configured(data_dir) as settings, Database.open(settings).write() as tx:
+        yield tx
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="Any other needs an API key.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
+@_data_dir
+@click.option(
+    "--workers",
+    type=click.IntRange(min=0),
+    help="0 runs the API alone.  [default: one for each GPU, or one for the CPU]",
+)
+def serve(host: str, port: int, data_dir: Path | None, workers: int | None) -> None:
+    """Run the API, the page and the workers."""
+    from dipserve_app import server
+    from dipserve_app.service import Service
+
+    from ..supervisor import Supervisor, plan_devices
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: sys.exit(0))
+    with _configured(data_dir) as settings:
+        service = Service.open(settings)
+        with (
+            server.listen(service, host, port) as listener,
+            Supervisor(settings, service.database, plan_devices(workers)),
+        ):
+            address = f"[{host}]" if ":" in host else host
+            click.echo(f"dipserve is at http://{address}:{listener.getsockname()[1]}")
+            server.run(service, listener)
+
+
+@click.command()
+@click.option("--device", default="auto", show_default=True, help="cpu, cuda or cuda:N.")
+@_data_dir
+def worker(device: str, data_dir: Path | None) -> None:
+    """Run one worker. On SIGTERM it checkpoints its job and hands it back."""
+    with _configured(data_dir) as settings:
+        from dipserve_worker.worker import Worker
+
+        Worker(settings, device).run()
+
+
+@click.command()
+@_data_dir
+def migrate(data_dir: Path | None) -> None:
+    """Create or upgrade the database's tables."""
+    with _configured(data_dir):
+        click.echo("The database is up to date.")
+
+
+@click.group()
+def keys() -> None:
+    """Create, list and revoke API keys. Once there is one, every caller needs one."""
+
+
+@keys.command("create")
+@click.argument("name")
+@click.option("--admin", is_flag=True, help="Sees the jobs and uploads of every key.")
+@_data_dir
+def create_key(name: str, admin: bool, data_dir: Path | None) -> None:
+    """Print a new key for an instrument or a person. It cannot be shown again."""
+    from dipserve_store import keys as store
+
+    with _transaction(data_dir) as tx:
+        key = store.create(tx, name, admin=admin)
+    click.echo(key)
+
+
+@keys.command("list")
+@_data_dir
+def list_keys(data_dir: Path | None) -> None:
+    """Show each key's name, rights and date."""
+    from dipserve_store import keys as store
+
+    with _transaction(data_dir) as tx:
+        rows = store.list_all(tx)
+    width = max((len(row.name) for row in rows), default=0)
+    for row in rows:
+        rights = "revoked" if row.revoked_at else "admin" if row.admin else "user"
+        created = datetime.fromtimestamp(row.created_at, UTC)
+        click.echo(f"{row.name:{width}}  {rights:7}  {created:%Y-%m-%d}")
+
+
+@keys.command("revoke")
+@click.argument("name")
+@_data_dir
+def revoke_key(name: str, data_dir: Path | None) -> None:
+    """Refuse this key from now on. Its jobs and uploads stay."""
+    from dipserve_store import keys as store
+
+    with _transaction(data_dir) as tx:
+        store.revoke(tx, name)
+    click.echo(f"Revoked {name}.")

@@ -1,0 +1,27 @@
+"""Brings a database of any earlier version up to this one."""
+
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy import Connection
+
+from ..database import Database, take_turn
+from ..errors import StoreError
+
+
+def configure(connection: Connection) -> Config:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+    return config
+
+
+def migrate(database: Database) -> None:
+    """All or nothing, and safe for many processes to call at once."""
+    with database.write() as tx:
+        take_turn(tx, "migrate")
+        try:
+            command.upgrade(configure(tx), "head")
+        except CommandError as error:
+            raise StoreError(f"The database is from a newer dipserve. {error}") from None

@@ -1,0 +1,62 @@
+"""The service's settings. Each is read from `DIPSERVE_` and its name in capitals."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import ByteSize, Field, PositiveFloat, PositiveInt
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="DIPSERVE_",
+        env_ignore_empty=True,
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        frozen=True,
+    )
+
+    data_dir: Path = Path("dipserve-data")
+    """Holds whatever the three URLs do not put elsewhere, and files on their way in."""
+    database_url: str | None = None
+    """`postgresql://USER:PASSWORD@HOST/NAME`. Unset, SQLite in the data folder."""
+    broker_url: str | None = None
+    """`redis://HOST:6379/0`. Unset, the embedded broker in the data folder."""
+    uploads_url: str | None = None
+    """A folder, or `s3://BUCKET/PREFIX`. Unset, `uploads` in the data folder."""
+
+    lease_seconds: Annotated[float, Field(ge=1, le=86_400)] = 60
+    """A job whose worker has been silent this long goes to another worker."""
+    checkpoint_seconds: PositiveFloat = 10
+    """How often a running job saves its state."""
+    stall_seconds: Annotated[float, Field(ge=1, le=1e7)] = 1800
+    """A worker whose job makes no step for this long exits, and the job is tried again."""
+    shutdown_seconds: PositiveFloat = 20
+    """How long a stopping worker waits for its job's checkpoint."""
+    worker_memory_bytes: ByteSize | None = None
+    """The largest job that a worker takes. Unset, all of its device's or container's memory."""
+
+    max_upload_bytes: ByteSize = ByteSize(4 * 2**30)
+    """The largest request body."""
+    max_array_bytes: ByteSize = ByteSize(16 * 2**30)
+    """The largest array in a file, once decoded."""
+    max_pixels: PositiveInt = 8192**2
+    """The most pixels in one image of a result."""
+    max_steps: PositiveInt = 1_000_000
+    """The most solver steps for one image."""
+    max_series_items: PositiveInt = 10_000
+    """The longest series along `stack_axis`."""
+    max_queued_jobs: PositiveInt = 10_000
+    """The most jobs that one key may have waiting. A series counts once."""
+    min_free_bytes: ByteSize = ByteSize(128 * 2**20)
+    """Uploads stop where less disk would be left, so that accepted jobs can still be saved."""
+
+    keep_samples_days: PositiveFloat | None = None
+    """Intermediate samples are removed this long after a job ends. Unset, never."""
+    keep_jobs_days: PositiveFloat | None = None
+    """Jobs, with their results, are removed this long after they end. Unset, never."""
+
+    def data_path(self, name: str) -> Path:
+        """A place in the data folder, which is made on first use, for its owner's eyes only."""
+        self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self.data_dir.resolve() / name

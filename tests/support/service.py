@@ -1,0 +1,100 @@
+"""A real dipserve: API processes and workers on one set of settings."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+
+from .api import Api
+from .processes import Process, free_port
+
+DIPSERVE = (sys.executable, "-P", "-m", "dipserve")
+
+
+class Service(Process):
+    """One `dipserve serve`."""
+
+    def __init__(self, arguments, log, **options):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.api = Api(self.url)
+        super().__init__([*DIPSERVE, "serve", "--port", self.port, *arguments], log, **options)
+
+    def start(self):
+        return super().start().wait_until(lambda: self._answers("/healthz"), "the API")
+
+    def wait_ready(self):
+        return self.wait_until(lambda: self._answers("/readyz"), "a worker")
+
+    def _answers(self, path):
+        with suppress(httpx.TransportError):
+            return self.api.get(path).status_code == 200
+        return False
+
+
+class Deployment:
+    """Keyword arguments are settings: `lease_seconds=3` sets DIPSERVE_LEASE_SECONDS."""
+
+    def __init__(self, folder, environment=None, **settings):
+        self.folder = Path(folder)
+        self.settings = {"data_dir": self.folder / "data", **settings}
+        self.processes = []
+        foreign = ("DIPSERVE_", "AWS_")
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(foreign)}
+        self._environment = {"OMP_NUM_THREADS": "1", **inherited, **(environment or {})}
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, kind, *_):
+        for process in self.processes:
+            process.kill()
+
+    def environment(self, **settings):
+        chosen = {f"DIPSERVE_{k.upper()}": str(v) for k, v in (self.settings | settings).items()}
+        return self._environment | chosen
+
+    def serve(self, *arguments, workers=0, **settings):
+        """Answers on return, but may have no worker yet."""
+        return self._start(Service, ["--workers", workers, *arguments], settings)
+
+    def worker(self, command=(*DIPSERVE, "worker"), **settings):
+        return self._start(Process, command, settings)
+
+    def run(self, *arguments, **settings):
+        """A command that ends by itself."""
+        return subprocess.run(
+            [*DIPSERVE, *map(str, arguments)],
+            env=self.environment(**settings),
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+
+    def create_key(self, name, *options):
+        made = self.run("keys", "create", name, *options)
+        assert made.returncode == 0, made.stderr
+        return made.stdout.strip()
+
+    def _start(self, kind, command, settings):
+        log = self.folder / f"{len(self.processes)}.log"
+        process = kind(command, log, env=self.environment(**settings), cwd=self.folder)
+        self.processes.append(process)
+        return process.start()
+
+
+@contextmanager
+def running_service(workers=1, **settings):
+    """A keyless service on the embedded parts, ready to run jobs.
+
+    Its `deployment.create_key(name)` locks it.
+    """
+    with tempfile.TemporaryDirectory() as folder, Deployment(folder, **settings) as deployment:
+        service = deployment.serve(workers=workers)
+        service.deployment = deployment
+        yield service.wait_ready() if workers else service

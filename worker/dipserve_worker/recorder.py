@@ -1,0 +1,124 @@
+"""Carries a run's news to the database, and orders back, on a thread of its own.
+
+The solver only appends to lists and reads a flag, so a slow or absent database does not slow it.
+"""
+
+import contextvars
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Self
+
+from sqlalchemy import Connection
+
+from dipserve_models.loop import Command, Observer
+from dipserve_models.state import State
+from dipserve_models.task import Progress, Sample
+from dipserve_store import attempts
+from dipserve_store.database import Database
+from dipserve_store.errors import LeaseLost, Unavailable
+from dipserve_store.lifecycle import Lease
+from dipserve_store.settings import Settings
+
+from .outages import patiently
+from .watchdog import Watchdog
+
+_TICK_SECONDS = 0.1
+
+
+class Recorder(Observer):
+    def __init__(
+        self,
+        database: Database,
+        settings: Settings,
+        lease: Lease,
+        stopping: threading.Event,
+        *,
+        finish: bool,
+    ) -> None:
+        self.checkpoint_seconds = settings.checkpoint_seconds
+        self.watchdog = Watchdog(settings.stall_seconds)
+        self._database, self._lease, self._lease_seconds = database, lease, settings.lease_seconds
+        self._stopping, self._finish = stopping, finish
+        self._history: list[Progress] = []
+        self._samples: list[Sample] = []
+        self._checkpoints: list[tuple[int, bytes]] = []
+        self._fault: Exception | None = None
+        self._renewed_at = time.monotonic()
+        self._writing, self._done = threading.Lock(), threading.Event()
+
+    def __enter__(self) -> Self:
+        logging_context = contextvars.copy_context()
+        threading.Thread(
+            target=logging_context.run, args=[self._keep_in_touch], daemon=True
+        ).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.watchdog.rest()
+        self._done.set()
+
+    def command(self) -> Command:
+        self.watchdog.feed()
+        if self._fault is not None:
+            raise self._fault
+        if self._finish:
+            return Command.FINISH
+        return Command.SUSPEND if self._stopping.is_set() else Command.CONTINUE
+
+    def progress(self, progress: Progress) -> None:
+        self._history.append(progress)
+
+    def sample(self, sample: Sample) -> None:
+        # Copied, since the solver may write to its arrays before these are stored.
+        self._samples.append(Sample(sample.step, sample.image.copy(), sample.mean.copy()))
+
+    def checkpoint(self, state: State) -> None:
+        self._checkpoints = [(state.step, state.to_bytes())]
+
+    def conclude(self, outcome: Callable[[Connection, Lease], None]) -> None:
+        """Stores what is still unsent, with the outcome, however long the database takes."""
+        self.watchdog.rest()
+        patiently(lambda: self._write(outcome))
+
+    def _keep_in_touch(self) -> None:
+        while not self._done.wait(_TICK_SECONDS):
+            try:
+                with suppress(Unavailable):
+                    if self._history or self._samples or self._checkpoints:
+                        self._write()
+                with suppress(Unavailable):  # Apart, since a nearly full disk still takes this.
+                    self._listen()
+            except LeaseLost as lost:
+                self._fault = lost
+                return
+            except Exception as error:
+                self._history, self._samples, self._checkpoints = [], [], []
+                self._fault = error
+
+    def _write(self, outcome: Callable[[Connection, Lease], None] | None = None) -> None:
+        with self._writing:
+            # The checkpoint is taken first, so that all that led up to it is stored with it.
+            checkpoints, samples, history = self._checkpoints, self._samples[:], self._history[:]
+            with self._database.write() as tx:
+                if history:
+                    attempts.save_progress(tx, self._lease, history)
+                if samples:
+                    attempts.save_samples(tx, self._lease, samples)
+                for step, data in checkpoints:
+                    attempts.save_checkpoint(tx, self._lease, step, data)
+                if outcome:
+                    outcome(tx, self._lease)
+                else:
+                    attempts.renew(tx, self._lease, self._lease_seconds)
+            self._renewed_at = time.monotonic()
+            del checkpoints[:], self._samples[: len(samples)], self._history[: len(history)]
+
+    def _listen(self) -> None:
+        if time.monotonic() - self._renewed_at > self._lease_seconds / 4:
+            with self._database.write() as tx:
+                attempts.renew(tx, self._lease, self._lease_seconds)
+            self._renewed_at = time.monotonic()
+        with self._database.read() as tx:
+            self._finish = attempts.finish_requested(tx, self._lease)
