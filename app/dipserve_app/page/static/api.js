@@ -28,7 +28,11 @@ export async function request(path, { method = "GET", json, body, headers, signa
     method,
     signal,
     body: json ? JSON.stringify(json) : body,
-    headers: { ...authorization(), ...(json && { "Content-Type": "application/json" }), ...headers },
+    headers: {
+      ...authorization(),
+      ...(json && { "Content-Type": "application/json" }),
+      ...headers,
+    },
   }).catch((error) => {
     throw signal?.aborted ? error : new ApiError(0, UNREACHABLE);
   });
@@ -36,12 +40,21 @@ export async function request(path, { method = "GET", json, body, headers, signa
   throw failure(response.status, response.headers.get("Content-Type"), await response.text());
 }
 
-export const get = async (path, signal) => (await request(path, { signal })).json();
+/** A 63-bit seed would be rounded as a number, so it stays text, which the service also accepts. */
+function keepDigits(name, value, context) {
+  return name === "seed" && value > Number.MAX_SAFE_INTEGER ? (context?.source ?? value) : value;
+}
+
+export const get = async (path, signal) =>
+  JSON.parse(await (await request(path, { signal })).text(), keepDigits);
 
 export const post = async (path, options) =>
   (await request(path, { method: "POST", ...options })).json();
 
 export const jobPath = (id) => `v1/jobs/${encodeURIComponent(id)}`;
+
+export const sampleSteps = async (id, signal) =>
+  (await get(`${jobPath(id)}/samples`, signal)).items.map(({ step }) => step);
 
 /** Posts a large body. Unlike fetch, XMLHttpRequest tells how much has been sent. */
 export function send(path, body, onprogress, signal) {

@@ -16,6 +16,8 @@ async function runSample(kind, signal) {
 
 export function sampleButtons(kinds, signal) {
   const alert = alertBox();
-  const buttons = kinds.map((kind) => actionButton("button", title(kind), alert, () => runSample(kind, signal)));
+  const buttons = kinds.map((kind) =>
+    actionButton("button", title(kind), alert, () => runSample(kind, signal)),
+  );
   return [h("div.row", { role: "group", "aria-label": "Run a sample" }, buttons), alert];
 }

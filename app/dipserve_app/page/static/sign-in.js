@@ -22,7 +22,13 @@ export async function signInView(refused, proceed) {
     "form.panel.sign-in",
     { onsubmit },
     h("h1", {}, "Sign in"),
-    h("p.muted", {}, prose("This service needs a key. Its administrator makes one with `dipserve keys create NAME`.")),
+    h(
+      "p.muted",
+      {},
+      prose(
+        "This service needs a key. Its administrator makes one with `dipserve keys create NAME`.",
+      ),
+    ),
     fill(alertBox(), refused && "The service does not accept that key."),
     h("label.stacked", {}, "API key", key),
     h("label.inline", {}, remember, "Remember it on this computer"),

@@ -11,9 +11,13 @@ export const badge = (status) => h(`span.badge.${status}`, {}, title(status));
 
 export const jobLink = (id) => `#/jobs/${encodeURIComponent(id)}`;
 
-export const methodName = ({ kind, preset }) => (kind === "classical" ? title(kind) : `${title(kind)}, ${preset}`);
+export const methodName = ({ kind, preset }) =>
+  kind === "classical" ? title(kind) : `${title(kind)}, ${preset}`;
+
+export const fileNames = (files) => [...new Set(Object.values(files))].join(", ");
 
 export const progressBar = ({ step, total }) =>
   h("progress", { value: step, max: total || 1, "aria-label": "Progress" });
 
-export const timeLeft = ({ eta_seconds }) => (eta_seconds == null ? "" : `${duration(eta_seconds)} left`);
+export const timeLeft = ({ eta_seconds }) =>
+  eta_seconds == null ? "" : `${duration(eta_seconds)} left`;

@@ -13,7 +13,12 @@ export class MisfitChart {
   constructor(signal) {
     const colour = (property) => () => getComputedStyle(this.element)[property];
     const line = { stroke: colour("borderTopColor"), width: 1 };
-    const axis = { stroke: colour("color"), grid: line, ticks: { show: false }, font: "11px system-ui, sans-serif" };
+    const axis = {
+      stroke: colour("color"),
+      grid: line,
+      ticks: { show: false },
+      font: "11px system-ui, sans-serif",
+    };
     // With no pointer on the chart, the legend gives the newest values.
     const value = (digits) => (plot, at, series, index) => {
       const shown = index === null ? plot.data[series].at(-1) : at;
@@ -31,7 +36,13 @@ export class MisfitChart {
       },
       axes: [
         { ...axis, size: 24 },
-        { ...axis, size: 42, splits: logTicks, filter: (_, ticks) => ticks, values: (_, ticks) => ticks.map((tick) => number(tick, 2)) },
+        {
+          ...axis,
+          size: 42,
+          splits: logTicks,
+          filter: (_, ticks) => ticks,
+          values: (_, ticks) => ticks.map((tick) => number(tick, 2)),
+        },
       ],
       series: [
         { label: "Step", value: value(9) },
@@ -54,7 +65,11 @@ export class MisfitChart {
   update(history, total) {
     this.#total = total || 1;
     const positive = (name) => history.map((point) => (point[name] > 0 ? point[name] : null));
-    this.#plot.setData([history.map(({ step }) => step), positive("misfit"), positive("misfit_target")]);
+    this.#plot.setData([
+      history.map(({ step }) => step),
+      positive("misfit"),
+      positive("misfit_target"),
+    ]);
   }
 }
 

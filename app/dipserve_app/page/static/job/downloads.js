@@ -18,7 +18,9 @@ export function downloadsPanel(id) {
       const query = new URLSearchParams({ format, ...(array && { array }) });
       const name = `${id}${array ? `-${array}` : ""}.${format}`;
       const save = () => download(`${jobPath(id)}/result?${query}`, name);
-      return Object.assign(actionButton("button", format, alert, save), { ariaLabel: `${caption} as ${format}` });
+      return Object.assign(actionButton("button", format, alert, save), {
+        ariaLabel: `${caption} as ${format}`,
+      });
     });
     return [h("span.muted", {}, caption), h("div.row", {}, buttons)];
   });

@@ -3,12 +3,21 @@
 import { h } from "../dom.js";
 import { duration, number, title } from "../format.js";
 
-const SHOWN_ELSEWHERE = ["warnings", "items", "psnr", "ssim", "baseline_psnr", "sigma_estimated", "misfit_target"];
+const SHOWN_ELSEWHERE = [
+  "warnings",
+  "items",
+  "psnr",
+  "ssim",
+  "baseline_psnr",
+  "sigma_estimated",
+  "misfit_target",
+];
 
 const CAPTIONS = { sigma: "Noise σ", seconds: "Time" };
 
 function text(value) {
-  if (typeof value === "number") return Number.isInteger(value) && value < 1e9 ? `${value}` : number(value);
+  if (typeof value === "number")
+    return Number.isInteger(value) && value < 1e9 ? `${value}` : number(value);
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (Array.isArray(value)) return value.map(text).join(", ");
   return typeof value === "string" ? value : JSON.stringify(value);
@@ -17,7 +26,8 @@ function text(value) {
 function describe(name, report) {
   const value = report[name];
   if (name === "seconds") return duration(value);
-  if (name === "sigma") return `${number(value)} (${report.sigma_estimated ? "estimated" : "given"})`;
+  if (name === "sigma")
+    return `${number(value)} (${report.sigma_estimated ? "estimated" : "given"})`;
   if (name === "misfit" && report.misfit_target) {
     return `${number(value, 3)} (target ${number(report.misfit_target, 3)})`;
   }
@@ -25,11 +35,16 @@ function describe(name, report) {
 }
 
 export const facts = (rows) =>
-  h("dl.facts", {}, rows.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
+  h(
+    "dl.facts",
+    {},
+    rows.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
+  );
 
 function scores({ psnr, baseline_psnr, ssim }) {
   const score = (caption, value, digits, unit = "") =>
-    value != null && h("p", {}, h("strong", {}, value.toFixed(digits) + unit), h("span.muted", {}, caption));
+    value != null &&
+    h("p", {}, h("strong", {}, value.toFixed(digits) + unit), h("span.muted", {}, caption));
   return h(
     "div.scores",
     {},
@@ -40,19 +55,23 @@ function scores({ psnr, baseline_psnr, ssim }) {
 }
 
 export function reportContent(report) {
-  const names = Object.keys(report).filter((name) => report[name] !== null && !SHOWN_ELSEWHERE.includes(name));
+  const names = Object.keys(report).filter(
+    (name) => report[name] !== null && !SHOWN_ELSEWHERE.includes(name),
+  );
   const isGroup = (name) => typeof report[name] === "object" && !Array.isArray(report[name]);
   const plain = names.filter((name) => !isGroup(name));
   return [
     scores(report),
     facts(plain.map((name) => [CAPTIONS[name] ?? title(name), describe(name, report)])),
-    names.filter(isGroup).map((name) =>
-      h(
-        "details",
-        {},
-        h("summary", {}, title(name)),
-        facts(Object.entries(report[name]).map(([key, value]) => [key, text(value)])),
+    names
+      .filter(isGroup)
+      .map((name) =>
+        h(
+          "details",
+          {},
+          h("summary", {}, title(name)),
+          facts(Object.entries(report[name]).map(([key, value]) => [key, text(value)])),
+        ),
       ),
-    ),
   ];
 }

@@ -1,14 +1,23 @@
 // One job, followed until it ends.
 
-import { get, jobPath, post, request } from "../api.js";
+import { get, jobPath, post, request, sampleSteps } from "../api.js";
 import { actionButton, alertBox, fill, h, panel, renderer } from "../dom.js";
 import { moment, title } from "../format.js";
 import { poll } from "../poll.js";
-import { badge, isActive, methodName, progressBar, timeLeft } from "../status.js";
+import {
+  badge,
+  fileNames,
+  isActive,
+  jobLink,
+  methodName,
+  progressBar,
+  timeLeft,
+} from "../status.js";
 import { Viewer } from "../viewer/viewer.js";
 import { MisfitChart } from "./chart.js";
 import { downloadsPanel } from "./downloads.js";
 import { reportContent } from "./report.js";
+import { allItems, itemLinks, watchedJob } from "./series.js";
 
 const REFRESH_MS = 400;
 
@@ -28,13 +37,22 @@ export async function jobView(id, signal) {
   const status = h("span", { role: "status" });
   const notices = h("div.column");
   const [progress, report] = [panel("Progress"), panel("Report")];
-  const misfit = panel("Misfit", chart.element, h("p.hint", {}, "Residual power over that of the noise alone. Near 1, the data is explained."));
+  const misfit = panel(
+    "Misfit",
+    chart.element,
+    h("p.hint", {}, "Residual power over that of the noise alone. Near 1, the data is explained."),
+  );
   const downloads = downloadsPanel(id);
   const buttons = actions(first, alert);
+  const items = h("div.row.items");
+  const showItems = renderer(items, itemLinks);
   const showStatus = renderer(status, badge);
   const showNotices = renderer(notices, noticesContent);
   const showProgress = renderer(progress, progressContent);
-  const showReport = renderer(report, (data) => [h("h2", {}, "Report"), data && reportContent(data)]);
+  const showReport = renderer(report, (data) => [
+    h("h2", {}, "Report"),
+    data && reportContent(data),
+  ]);
 
   function show(job) {
     showStatus(job.status);
@@ -44,26 +62,37 @@ export async function jobView(id, signal) {
     progress.hidden = !isActive(job);
     report.hidden = !job.report;
     downloads.hidden = job.status !== "succeeded";
-    buttons.finish.hidden = job.status !== "running";
+    buttons.finish.hidden = job.status !== "running" || job.finish_requested;
     buttons.cancel.hidden = !isActive(job);
     buttons.remove.hidden = isActive(job);
   }
 
-  const history = [];
-  let seen;
+  async function showPictures(job, watched) {
+    const [steps, { items: history }] = await Promise.all([
+      sampleSteps(watched.id, signal),
+      get(`${jobPath(watched.id)}/progress`, signal),
+    ]);
+    misfit.hidden = !history.some((point) => point.misfit !== null);
+    chart.update(history, isActive(watched) ? watched.progress.total : history.at(-1)?.step);
+    const finished = job.status === "succeeded";
+    viewer.update({
+      samplesPath: jobPath(watched.id),
+      steps,
+      finished,
+      emptyMessage: WITHOUT_PICTURE[job.status],
+    });
+  }
+
+  let seen = {};
   async function refresh() {
     const job = await get(path, signal);
-    const state = `${job.status} ${job.progress.step}`;
-    if (state !== seen) {
-      const [samples, points] = await Promise.all([
-        get(`${path}/samples`, signal),
-        get(`${path}/progress?after=${history.at(-1)?.step ?? 0}`, signal),
-      ]);
-      for (const point of points.items) history.push(point);
-      misfit.hidden = !history.some((point) => point.misfit !== null);
-      chart.update(history, isActive(job) ? job.progress.total : history.at(-1)?.step);
-      viewer.update(samples.items.map(({ step }) => step), job.status === "succeeded", WITHOUT_PICTURE[job.status]);
-      seen = state;
+    if (job.status !== seen.status || job.progress.step !== seen.step) {
+      const watched = await watchedJob(job, signal);
+      if (watched) await showPictures(job, watched);
+      if (job.items && (job.status !== seen.status || watched?.id !== seen.watched)) {
+        showItems(await allItems(job, signal));
+      }
+      seen = { status: job.status, step: job.progress.step, watched: watched?.id };
     }
     show(job);
     return isActive(job) && REFRESH_MS;
@@ -72,9 +101,18 @@ export async function jobView(id, signal) {
   show(first);
   misfit.hidden = true;
   poll(refresh, outage, signal);
-  const task = h("section.panel", {}, h("details", {}, h("summary", {}, "Task"), h("pre", {}, JSON.stringify(first.task, null, 2))));
+  const task = h(
+    "section.panel",
+    {},
+    h("details", {}, h("summary", {}, "Task"), h("pre", {}, JSON.stringify(first.task, null, 2))),
+  );
   return [
-    h("div.heading", {}, heading(first, status), h("div.row", {}, Object.values(buttons))),
+    h(
+      "div.heading",
+      {},
+      heading(first, status),
+      h("div.row", {}, !first.parent_id && Object.values(buttons)),
+    ),
     outage,
     alert,
     notices,
@@ -82,15 +120,28 @@ export async function jobView(id, signal) {
       "div.columns",
       {},
       h("div.column", {}, viewer.element),
-      h("div.column", {}, progress, misfit, report, downloads, task),
+      h(
+        "div.column",
+        {},
+        progress,
+        first.items && panel("Items", items),
+        misfit,
+        report,
+        downloads,
+        task,
+      ),
     ),
   ];
 }
 
-function heading({ id, task, created_at }, status) {
+function heading({ id, task, files, parent_id, item, created_at }, status) {
   const chip = ([name, value]) => {
     const label = `${name}=${value}`;
-    return h("a.chip", { href: `#/?${new URLSearchParams({ label })}`, title: "All jobs with this label" }, label);
+    return h(
+      "a.chip",
+      { href: `#/?${new URLSearchParams({ label })}`, title: "All jobs with this label" },
+      label,
+    );
   };
   return h(
     "div.job-title",
@@ -99,7 +150,13 @@ function heading({ id, task, created_at }, status) {
     h(
       "div.row.muted",
       {},
-      h("span", {}, `${methodName(task.method)} · ${moment(created_at)} · `, h("code", {}, id)),
+      h(
+        "span",
+        {},
+        `${methodName(task.method)} · ${fileNames(files)} · ${moment(created_at)} · `,
+        h("code", {}, id),
+      ),
+      parent_id && h("a", { href: jobLink(parent_id) }, `Item ${item} of a series`),
       Object.entries(task.labels).map(chip),
     ),
   );
@@ -107,9 +164,12 @@ function heading({ id, task, created_at }, status) {
 
 function actions({ id }, alert) {
   const path = jobPath(id);
-  const button = (selector, caption, title, action) => Object.assign(actionButton(selector, caption, alert, action), { title });
+  const button = (selector, caption, title, action) =>
+    Object.assign(actionButton(selector, caption, alert, action), { title });
   return {
-    finish: button("button.primary", "Finish now", "Stop, and keep the estimate so far", () => post(`${path}/finish`)),
+    finish: button("button.primary", "Finish now", "Stop, and keep the estimate so far", () =>
+      post(`${path}/finish`),
+    ),
     cancel: button("button.danger", "Cancel", "Stop and discard", async () => {
       if (confirm("Cancel this job and discard its estimate so far?")) await post(`${path}/cancel`);
     }),
@@ -129,5 +189,13 @@ const noticesContent = ({ error, warnings }) => [
 
 function progressContent({ status, progress }) {
   const where = status === "queued" ? "In the queue" : `Step ${progress.step} of ${progress.total}`;
-  return [h("div.heading", {}, h("h2", {}, where), h("span.muted", {}, status === "running" && timeLeft(progress))), progressBar(progress)];
+  return [
+    h(
+      "div.heading",
+      {},
+      h("h2", {}, where),
+      h("span.muted", {}, status === "running" && timeLeft(progress)),
+    ),
+    progressBar(progress),
+  ];
 }

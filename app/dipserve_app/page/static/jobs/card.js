@@ -1,9 +1,10 @@
 // One job in the list.
 
-import { get, jobPath, request } from "../api.js";
+import { jobPath, request, sampleSteps } from "../api.js";
 import { fill, h, renderer } from "../dom.js";
-import { duration, moment, title } from "../format.js";
-import { badge, jobLink, methodName, progressBar, timeLeft } from "../status.js";
+import { duration, moment, plural, title } from "../format.js";
+import { watchedJob } from "../job/series.js";
+import { badge, fileNames, jobLink, methodName, progressBar, timeLeft } from "../status.js";
 
 const THUMBNAIL_WIDTH = 400;
 const PREVIEW_EVERY_MS = 2000;
@@ -42,7 +43,10 @@ export class Card {
       if (!path || path === this.#pictured.path) return;
       this.#pictured.path = path;
       const png = await (await request(path, { signal: this.#signal })).blob();
-      const bitmap = await createImageBitmap(png, { resizeWidth: THUMBNAIL_WIDTH, resizeQuality: "high" });
+      const bitmap = await createImageBitmap(png, {
+        resizeWidth: THUMBNAIL_WIDTH,
+        resizeQuality: "high",
+      });
       if (path !== this.#pictured.path) return;
       const canvas = h("canvas", { width: bitmap.width, height: bitmap.height });
       canvas.getContext("bitmaprenderer").transferFromImageBitmap(bitmap);
@@ -58,22 +62,29 @@ export class Card {
     const due = performance.now() - this.#pictured.at > PREVIEW_EVERY_MS;
     if (status !== "running" || !due || progress.step === this.#pictured.step) return null;
     Object.assign(this.#pictured, { step: progress.step, at: performance.now() });
-    const newest = (await get(`${jobPath(id)}/samples`, this.#signal)).items.at(-1);
-    return newest && `${jobPath(id)}/samples/${newest.step}?array=mean&format=png`;
+    const watched = await watchedJob(this.#job, this.#signal);
+    const step = watched && (await sampleSteps(watched.id, this.#signal)).at(-1);
+    return step && `${jobPath(watched.id)}/samples/${step}?array=mean&format=png`;
   }
 }
 
-function cardText({ task, status, progress, report, error, created_at }) {
+function cardText({ task, files, items, status, progress, report, error, created_at }) {
   const outcome = [
     methodName(task.method),
+    items && plural(items, "item"),
     report?.seconds != null && duration(report.seconds),
     status === "running" && timeLeft(progress),
   ];
   return [
     h("div.row.spread", {}, h("strong", {}, title(task.instrument.kind)), badge(status)),
     status === "running" && progressBar(progress),
+    h("p.source", {}, fileNames(files)),
     h("p.muted", {}, outcome.filter(Boolean).join(" · "), h("br"), moment(created_at)),
     error && h("p.reason", {}, error),
-    h("div.row", {}, Object.entries(task.labels).map(([name, value]) => h("span.chip", {}, `${name}=${value}`))),
+    h(
+      "div.row",
+      {},
+      Object.entries(task.labels).map(([name, value]) => h("span.chip", {}, `${name}=${value}`)),
+    ),
   ];
 }

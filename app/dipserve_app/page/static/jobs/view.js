@@ -35,7 +35,10 @@ export async function jobsView(query, signal) {
   let refreshes = 0;
   async function refresh() {
     const turn = ++refreshes;
-    const [{ jobs, hasMore }, workers] = await Promise.all([newestJobs(query, pages, signal), get("v1/workers", signal)]);
+    const [{ jobs, hasMore }, workers] = await Promise.all([
+      newestJobs(query, pages, signal),
+      get("v1/workers", signal),
+    ]);
     if (turn !== refreshes) return;
     showFleet(workers);
     const elements = jobs.map((job) => {
@@ -72,7 +75,10 @@ export async function jobsView(query, signal) {
 }
 
 function filters(query, filterBy) {
-  const statuses = { "": "All", ...Object.fromEntries(STATUSES.map((status) => [status, title(status)])) };
+  const statuses = {
+    "": "All",
+    ...Object.fromEntries(STATUSES.map((status) => [status, title(status)])),
+  };
   const label = h("input", {
     type: "search",
     value: query.get("label") ?? "",
@@ -83,12 +89,16 @@ function filters(query, filterBy) {
     onchange: () => label.reportValidity() && filterBy("label", label.value),
     oninput: () => label.value || filterBy("label", ""),
   });
-  const status = segmented("Status", statuses, query.get("status") ?? "", (value) => filterBy("status", value));
+  const status = segmented("Status", statuses, query.get("status") ?? "", (value) =>
+    filterBy("status", value),
+  );
   return h("div.row.filters", { role: "search" }, status, label);
 }
 
 async function newestJobs(query, pages, signal) {
-  const search = new URLSearchParams([...query].filter(([name]) => name === "status" || name === "label"));
+  const search = new URLSearchParams(
+    [...query].filter(([name]) => name === "status" || name === "label"),
+  );
   search.set("limit", PAGE_SIZE);
   const jobs = [];
   for (let page = 0; page < pages; page++) {

@@ -13,9 +13,12 @@ export async function taskOfJob(id, signal) {
   // Later settings derive from earlier ones, as burn_in does from steps.
   for (const name of numbers.reverse()) {
     const without = { ...method, [name]: undefined };
-    const check = await post("v1/jobs/check", { json: { ...task, method: without }, signal }).catch(() => null);
+    const check = await post("v1/jobs/check", { json: { ...task, method: without }, signal }).catch(
+      () => null,
+    );
     // A task that no longer passes (its upload is gone, say) keeps none of them.
-    if (!check || numbers.every((each) => check.task.method[each] === task.method[each])) method = without;
+    if (!check || numbers.every((each) => check.task.method[each] === task.method[each]))
+      method = without;
   }
   return { ...task, method };
 }

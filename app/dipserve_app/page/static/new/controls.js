@@ -36,10 +36,13 @@ function choice(field, value, options) {
     "select",
     {},
     field.default == null && h("option", { value: "" }, "Choose…"),
-    options.map((option) => h("option", { selected: option === (value ?? field.default) }, `${option}`)),
+    options.map((option) =>
+      h("option", { selected: option === (value ?? field.default) }, `${option}`),
+    ),
   );
-  // A default is left out, so that what the file says of itself can take its place.
-  const read = () => options.find((option) => `${option}` === element.value && option !== field.default);
+  // A default is left out, which keeps the curl call short.
+  const read = () =>
+    options.find((option) => `${option}` === element.value && option !== field.default);
   return { element, read };
 }
 
@@ -50,13 +53,21 @@ function tuple(field, value) {
     const values = parts.map((part) => part.read() ?? "");
     return values.some((each) => each !== "") ? values : undefined;
   };
-  return { element: h("div.parts", {}, parts.map((part) => part.element)), read };
+  return {
+    element: h(
+      "div.parts",
+      {},
+      parts.map((part) => part.element),
+    ),
+    read,
+  };
 }
 
 function pairs(value) {
   const rows = h("div.column");
   const addRow = (name, text) => {
-    const input = (label, value) => h("input", { type: "text", value, placeholder: label, "aria-label": `Label ${label}` });
+    const input = (label, value) =>
+      h("input", { type: "text", value, placeholder: label, "aria-label": `Label ${label}` });
     const remove = () => {
       row.remove();
       add.focus();
@@ -71,7 +82,11 @@ function pairs(value) {
     );
     return rows.appendChild(row);
   };
-  const add = h("button", { type: "button", onclick: () => addRow("", "").firstChild.focus() }, "Add a label");
+  const add = h(
+    "button",
+    { type: "button", onclick: () => addRow("", "").firstChild.focus() },
+    "Add a label",
+  );
   const element = h("div.column", {}, rows, add);
   for (const entry of Object.entries(value ?? {})) addRow(...entry);
   const read = () => {
@@ -85,14 +100,16 @@ function pairs(value) {
 
 /** Also has `refresh`, to be called when the uploads change. */
 function arrayChoice(field, value, uploads) {
-  let chosen = value;
+  let chosen = value === null ? "" : value; // An earlier job's null is a choice of none.
   const element = h("select", { oninput: () => (chosen = element.value) });
   const refresh = () => {
     const arrays = uploads.arrays();
     fill(
       element,
       h("option", { value: "" }, field.required ? "Choose an array…" : "None"),
-      arrays.map(({ ref, caption, shape }) => h("option", { value: ref }, `${caption} (${dimensions(shape)})`)),
+      arrays.map(({ ref, caption, shape }) =>
+        h("option", { value: ref }, `${caption} (${dimensions(shape)})`),
+      ),
     );
     const stands = chosen === "" || arrays.some(({ ref }) => ref === chosen);
     element.value = stands ? chosen : (obviousArray(field, arrays)?.ref ?? "");

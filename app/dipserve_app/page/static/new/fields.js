@@ -15,7 +15,10 @@ export class Fields {
 
   show(fields, values) {
     this.#entries = fields.map((field) => this.#entry(field, values[field.name]));
-    fill(this.element, this.#entries.map((entry) => entry.box));
+    fill(
+      this.element,
+      this.#entries.map((entry) => entry.box),
+    );
   }
 
   read() {

@@ -61,12 +61,15 @@ export class TaskForm {
   }
 
   showDefaults(filledTask) {
-    for (const name of ["instrument", "method"]) this.#sections[name].showDefaults(filledTask?.[name]);
+    for (const name of ["instrument", "method"])
+      this.#sections[name].showDefaults(filledTask?.[name]);
   }
 
   /** Returns the input at fault, if the error names one. */
   showError(error) {
-    return Object.values(this.#sections).map((section) => section.showError(error)).find(Boolean);
+    return Object.values(this.#sections)
+      .map((section) => section.showError(error))
+      .find(Boolean);
   }
 
   #pickInstrument(values, method) {
@@ -89,7 +92,11 @@ export class TaskForm {
     const name = uniqueId();
     return h(
       "div.choices",
-      { role: "radiogroup", "aria-label": title(section), oninput: ({ target }) => pick(target.value) },
+      {
+        role: "radiogroup",
+        "aria-label": title(section),
+        oninput: ({ target }) => pick(target.value),
+      },
       kinds.map((kind) =>
         h(
           "label.choice",

@@ -29,7 +29,10 @@ export class TaskSchema {
   withArrayRefs(task, rename) {
     const renamed = (section, values) => {
       const named = fieldsOf(section).filter((field) => isArrayRef(field) && values[field.name]);
-      return { ...values, ...Object.fromEntries(named.map(({ name }) => [name, rename(values[name])])) };
+      return {
+        ...values,
+        ...Object.fromEntries(named.map(({ name }) => [name, rename(values[name])])),
+      };
     };
     const instrument = renamed(this.section("instrument", task.instrument.kind), task.instrument);
     return renamed(this.task, { ...task, instrument });

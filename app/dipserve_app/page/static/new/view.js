@@ -1,6 +1,6 @@
 // A new job: files, the form, the service's check, and the matching curl call.
 
-import { post } from "../api.js";
+import { get, post } from "../api.js";
 import { actionButton, alertBox, fill, h, panel } from "../dom.js";
 import { bytes, dimensions, duration } from "../format.js";
 import { facts } from "../job/report.js";
@@ -16,7 +16,8 @@ import { Uploads } from "./uploads.js";
 const CHECK_AFTER_MS = 250;
 
 export async function newJobView(query, signal) {
-  const schema = await TaskSchema.load(signal);
+  // The second call needs a key, so one is asked for before the user fills anything in.
+  const [schema] = await Promise.all([TaskSchema.load(signal), get("v1/workers", signal)]);
   const given = query.has("from") ? await taskOfJob(query.get("from"), signal) : {};
   const uploads = new Uploads(signal);
   if (given.instrument) await uploads.recall(schema.arrayRefs(given));
@@ -43,7 +44,10 @@ export async function newJobView(query, signal) {
     form.showDefaults(outcome.task);
     if (outcome.error) return void showError(outcome.error);
     form.showError(null);
-    fill(verdict, outcome.task ? estimate(outcome) : h("p.muted", {}, `Still needed: ${missing.join(", ")}.`));
+    fill(
+      verdict,
+      outcome.task ? estimate(outcome) : h("p.muted", {}, `Still needed: ${missing.join(", ")}.`),
+    );
   }
 
   function changed() {
@@ -66,6 +70,7 @@ export async function newJobView(query, signal) {
     try {
       if (uploads.busy) throw new Error("A file is still on its way. Submit once it has arrived.");
       if (!form.hasInstrument) throw new Error("Pick an instrument first.");
+      uploads.keep(schema.arrayRefs(form.read()));
       const headers = { "Idempotency-Key": idempotencyKey };
       location.hash = jobLink((await post("v1/jobs", { json: form.read(), headers, signal })).id);
     } catch (error) {
@@ -80,7 +85,11 @@ export async function newJobView(query, signal) {
     await navigator.clipboard?.writeText(curl.textContent);
   });
   const curlPanel = panel("The same with curl", curl, copy, alert);
-  const samples = panel("Run a sample", h("p.hint", {}, "No data at hand? These simulate a measurement and submit it."), sampleButtons(schema.instruments, signal));
+  const samples = panel(
+    "Run a sample",
+    h("p.hint", {}, "No data at hand? These simulate a measurement and submit it."),
+    sampleButtons(schema.instruments, signal),
+  );
   uploads.onchange = () => {
     form.refreshArrays();
     changed();
@@ -92,7 +101,17 @@ export async function newJobView(query, signal) {
       "form.columns",
       { onsubmit, oninput: changed, noValidate: true },
       h("div.column", {}, uploads.element, form.elements),
-      h("div.column", {}, !query.has("from") && samples, h("div.column.summary", {}, panel("Check", verdict, h("button.primary", {}, "Submit")), curlPanel)),
+      h(
+        "div.column",
+        {},
+        !query.has("from") && samples,
+        h(
+          "div.column.summary",
+          {},
+          panel("Check", verdict, h("button.primary", {}, "Submit")),
+          curlPanel,
+        ),
+      ),
     ),
   ];
 }

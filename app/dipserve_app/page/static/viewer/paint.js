@@ -6,14 +6,35 @@ function colourMap(stops) {
   stops.forEach((stop, index) => gradient.addColorStop(index / (stops.length - 1), stop));
   context.fillStyle = gradient;
   context.fillRect(0, 0, 256, 1);
-  return { css: `linear-gradient(to right, ${stops})`, table: context.getImageData(0, 0, 256, 1).data };
+  return {
+    css: `linear-gradient(to right, ${stops})`,
+    table: context.getImageData(0, 0, 256, 1).data,
+  };
 }
 
 export const GREY = colourMap(["#000", "#fff"]);
 /** After Matplotlib's inferno. */
-export const HEAT = colourMap(["#000004", "#320a5e", "#781c6d", "#bc3754", "#ed6925", "#fbb61a", "#fcffa4"]);
+export const HEAT = colourMap([
+  "#000004",
+  "#320a5e",
+  "#781c6d",
+  "#bc3754",
+  "#ed6925",
+  "#fbb61a",
+  "#fcffa4",
+]);
 /** After Matplotlib's twilight: −π and π look alike. */
-export const CYCLIC = colourMap(["#e2d9e2", "#95b5c7", "#6276ba", "#592a8f", "#2f1436", "#741e4f", "#b25652", "#cca389", "#e2d9e2"]);
+export const CYCLIC = colourMap([
+  "#e2d9e2",
+  "#95b5c7",
+  "#6276ba",
+  "#592a8f",
+  "#2f1436",
+  "#741e4f",
+  "#b25652",
+  "#cca389",
+  "#e2d9e2",
+]);
 
 /** Draws one item, with `low` and `high` at the ends of the colour map. */
 export function paint(canvas, picture, { item, phase, colours, window: [low, high] }) {

@@ -29,7 +29,8 @@ export class Stage {
       this.#wipe,
       this.#message,
     );
-    const button = (caption, name, onclick) => h("button", { "aria-label": name, onclick }, caption);
+    const button = (caption, name, onclick) =>
+      h("button", { "aria-label": name, onclick }, caption);
     this.controls = h(
       "div.zoom",
       {},
@@ -95,7 +96,15 @@ export class Stage {
       this.#wipe,
       h("span.tag.right", {}, "Result"),
       h("div.wiped", {}, this.overlay, h("span.tag", {}, "Baseline")),
-      h("input", { type: "range", min: 0, max: 100, step: 0.5, value: 50, oninput, "aria-label": "Divider" }),
+      h("input", {
+        type: "range",
+        min: 0,
+        max: 100,
+        step: 0.5,
+        value: 50,
+        oninput,
+        "aria-label": "Divider",
+      }),
     );
   }
 

@@ -19,6 +19,7 @@ export class Viewer {
   #draws = 0;
   #shown;
   #path;
+  #samplesPath;
   #signal;
   #ui;
 
@@ -26,7 +27,14 @@ export class Viewer {
     this.#path = jobPath;
     this.#signal = signal;
     const ui = (this.#ui = this.#buildControls());
-    ui.timeline = h("div.control-row", {}, h("span.caption", {}, "Step"), ui.step, ui.stepName, ui.arrays);
+    ui.timeline = h(
+      "div.control-row",
+      {},
+      h("span.caption", {}, "Step"),
+      ui.step,
+      ui.stepName,
+      ui.arrays,
+    );
     ui.stack = h("div.control-row", {}, h("span.caption", {}, "Item"), ui.item, ui.itemName);
     ui.below = h("div.viewer-controls", { hidden: true }, ui.timeline, ui.stack, ui.window.element);
     ui.parts.hidden = true;
@@ -40,8 +48,11 @@ export class Viewer {
     );
   }
 
-  /** `steps` are those with a sample; `emptyMessage` stands in while there is no picture. */
-  update(steps, finished, emptyMessage) {
+  /** The job at `samplesPath` has samples at `steps`; `emptyMessage` stands in for a picture. */
+  update({ samplesPath, steps, finished, emptyMessage }) {
+    if (samplesPath !== this.#samplesPath) this.#pictures.clear(); // A series has moved on.
+    if (!steps.includes(this.#choice.step)) this.#choice.step = null;
+    this.#samplesPath = samplesPath;
     this.#steps = steps;
     this.#finished = finished;
     for (const input of this.#ui.layers.querySelectorAll("input")) {
@@ -59,14 +70,26 @@ export class Viewer {
       this.#draw();
     };
     const slider = (name, onchange) =>
-      h("input", { type: "range", value: 0, "aria-label": name, oninput: ({ target }) => onchange(target) });
+      h("input", {
+        type: "range",
+        value: 0,
+        "aria-label": name,
+        oninput: ({ target }) => onchange(target),
+      });
     return {
       stage: new Stage((pixel) => this.#read(pixel), this.#signal),
       window: new WindowControl(() => this.#draw()),
       layers: segmented("Layer", LAYERS, "image", choose("layer")),
-      parts: segmented("Part", { magnitude: "Magnitude", phase: "Phase" }, "magnitude", choose("part")),
+      parts: segmented(
+        "Part",
+        { magnitude: "Magnitude", phase: "Phase" },
+        "magnitude",
+        choose("part"),
+      ),
       arrays: segmented("Preview", { mean: "Estimate", image: "Sample" }, "mean", choose("array")),
-      step: slider("Step", ({ value, max }) => choose("step")(value === max ? null : this.#steps[value])),
+      step: slider("Step", ({ value, max }) =>
+        choose("step")(value === max ? null : this.#steps[value]),
+      ),
       item: slider("Item", ({ valueAsNumber }) => choose("item")(valueAsNumber)),
       stepName: h("span.position"),
       itemName: h("span.position"),
@@ -85,7 +108,7 @@ export class Viewer {
     if (layer === "std" || layer === "baseline") return { url: this.#resultUrl(layer) };
     const step = this.#choice.step ?? (this.#finished ? null : this.#steps.at(-1));
     if (step === null) return { url: this.#resultUrl("image") };
-    return { url: `${this.#path}/samples/${step}?format=npy&array=${array}`, step };
+    return { url: `${this.#samplesPath}/samples/${step}?format=npy&array=${array}`, step };
   }
 
   #load(url) {
@@ -104,6 +127,7 @@ export class Viewer {
   async #draw() {
     const turn = ++this.#draws;
     const { layer } = this.#choice;
+    if (!this.#finished && !this.#steps.length) return;
     const { url } = this.#wanted();
     this.element.ariaBusy = "true";
     try {
@@ -162,7 +186,8 @@ export class Viewer {
   #read(pixel) {
     if (!pixel || !this.#shown) return void fill(this.#ui.readout);
     const describe = (picture) => {
-      const at = (channel, phase) => number(picture.at(this.#choice.item, ...pixel, channel, phase));
+      const at = (channel, phase) =>
+        number(picture.at(this.#choice.item, ...pixel, channel, phase));
       if (picture.complex) return `${at(0, false)} ∠ ${at(0, true)} rad`;
       return Array.from({ length: picture.channels }, (_, channel) => at(channel)).join(", ");
     };
