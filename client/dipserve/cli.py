@@ -12,9 +12,18 @@ from .errors import DipserveError
 INTERRUPTED = 130
 
 _COMMANDS = {
-    "run": ("local", "Reconstruct a task here, with no service."),
+    "demo": ("demonstration", "See the whole service at work on one picture."),
     "inspect": ("local", "List the arrays in a file."),
     "simulate": ("simulation", "Write simulated measurements and a task."),
+    "run": ("local", "Reconstruct a task here, with no service."),
+    "submit": ("remote", "Send a task to a service."),
+    "jobs": ("remote", "List your jobs."),
+    "status": ("remote", "Show a job."),
+    "download": ("remote", "Save a job's result."),
+    "finish": ("remote", "Stop a job, and keep its estimate so far."),
+    "cancel": ("remote", "Stop a job, with no result."),
+    "delete": ("remote", "Remove a job."),
+    "watch": ("watching", "Make a job of each new file in a folder."),
     "serve": ("service", "Run the API, the page and the workers."),
     "worker": ("service", "Run one worker."),
     "migrate": ("service", "Create or upgrade the database's tables."),

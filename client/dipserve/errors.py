@@ -37,6 +37,10 @@ class Unavailable(ServiceError):
 
     exit_code = 3
 
+    def __init__(self, message: str, status: int | None = None, retry_after: float = 0) -> None:
+        super().__init__(message, status)
+        self.retry_after = retry_after
+
 
 class Unauthorized(ServiceError):
     """The API key is missing, wrong or revoked."""

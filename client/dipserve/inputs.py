@@ -9,7 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from dipserve_models.task import INSTRUMENTS, Array, Task, TaskError, field_path, parse_task
+from dipserve_models.task import (
+    INSTRUMENTS,
+    Array,
+    Task,
+    TaskError,
+    field_path,
+    parse_task,
+    plan_task,
+)
 from dipserve_store import formats
 
 from .errors import public_errors
@@ -28,6 +36,22 @@ class Inputs:
 
     def paths(self) -> list[Path]:
         return [each.origin for each in self.sources.values() if isinstance(each, FileSource)]
+
+    def resolve(self) -> tuple[Task, dict[str, tuple[Source, str]]]:
+        """The task with all defaults, and each field's source and array. No values are read."""
+        sources = list(self.sources.values())
+        ids = {file: str(index) for index, file in enumerate(self.sources)}
+        task, placeholders = formats.resolve_arrays(
+            self.task, lambda file: (ids[file], self.sources[file].arrays) if file in ids else None
+        )
+        task = plan_task(task, placeholders).task
+        places = {field: formats.split_ref(ref) for field, ref in task.array_refs().items()}
+        return task, {field: (sources[int(id)], array) for field, (id, array) in places.items()}
+
+    def check(self) -> None:
+        """Resolves the task, unless it names an upload, which only the service can see into."""
+        if all(formats.locate(ref, self.sources.get) for ref in self.task.array_refs().values()):
+            self.resolve()
 
 
 def read(ref: StrPath) -> Array:
@@ -61,7 +85,6 @@ def load_task(task: TaskLike) -> tuple[dict[str, Any], Path]:
 
 @contextlib.contextmanager
 def open_inputs(task: TaskLike, *, uploads: bool = False) -> Iterator[Inputs]:
-    """With `uploads`, a bare word that names no file is left for the service to look up."""
     with public_errors(), contextlib.ExitStack() as stack:
         data, folder = load_task(task)
         sources: dict[str, Source] = {}
@@ -77,14 +100,27 @@ def open_inputs(task: TaskLike, *, uploads: bool = False) -> Iterator[Inputs]:
                     sources[section[field]] = MemorySource(field, value)
         parsed = parse_task(_plain(data))
         for field, ref in parsed.array_refs().items():
-            is_id = uploads and ref.partition("#")[0].replace("-", "").replace("_", "").isalnum()
-            if ref in sources or (is_id and not _existing(folder, ref.partition("#")[0])):
-                continue
-            with _blaming(field):
-                file, path, _ = _locate_file(ref, folder)
+            if ref not in sources and (located := find_file(field, ref, folder, uploads=uploads)):
+                file, path = located
                 if file not in sources:
-                    sources[file] = stack.enter_context(contextlib.closing(FileSource(path)))
+                    with _blaming(field):
+                        sources[file] = stack.enter_context(contextlib.closing(FileSource(path)))
         yield Inputs(parsed, sources)
+
+
+def open_source(data: object) -> Source:
+    if isinstance(data, str | os.PathLike):
+        return FileSource(_locate_file(os.fspath(data), Path())[1])
+    return MemorySource("array", data)
+
+
+def find_file(field: str, ref: str, folder: Path, *, uploads: bool) -> tuple[str, Path] | None:
+    """A ref's FILE and its path. With `uploads`, None for a bare word that names no file."""
+    word = ref.partition("#")[0]
+    if uploads and word.isalnum() and not formats.locate(ref, lambda file: _existing(folder, file)):
+        return None
+    with _blaming(field):
+        return _locate_file(ref, folder)[:2]
 
 
 def _array_fields(data: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:

@@ -1,9 +1,9 @@
 """Reconstructs in this process, with the loop that the workers run."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 
-from dipserve_models.task import Arrays, Progress, Reconstruction, Task, plan_task
-from dipserve_store import formats
+from dipserve_models.task import Arrays, Progress, Reconstruction, Task
 
 from .inputs import Inputs, TaskLike, open_inputs
 from .progress import StepBar
@@ -22,23 +22,19 @@ def reconstruct(task: TaskLike, *, device: str = "auto", progress: bool | None =
 
 
 def reconstruct_inputs(inputs: Inputs, device: str, progress: bool | None) -> Result:
-    sources = list(inputs.sources.values())
-    ids = {file: str(index) for index, file in enumerate(inputs.sources)}
-    task, placeholders = formats.resolve_arrays(
-        inputs.task, lambda file: (ids[file], inputs.sources[file].arrays) if file in ids else None
-    )
-    task = plan_task(task, placeholders).task  # A bad task is refused before torch loads.
-    places = {field: formats.split_ref(ref) for field, ref in task.array_refs().items()}
+    task, places = inputs.resolve()  # A bad task is refused before torch loads.
     with ThreadPoolExecutor(1) as pool:
-        hashes = [pool.submit(sha256, source) for source in sources]
-        arrays = {field: sources[int(file)].read(name) for field, (file, name) in places.items()}
+        hashes = {source: pool.submit(sha256, source) for source in inputs.sources.values()}
+        arrays = {field: source.read(array) for field, (source, array) in places.items()}
         found = _run(task, arrays, device, progress)
-    used = {field: hashes[int(file)].result() for field, (file, _) in places.items()}
+    used = {field: hashes[source].result() for field, (source, _) in places.items()}
     return Result(found.image, found.std, found.baseline, {**found.report, "inputs": used})
 
 
 def _run(task: Task, arrays: Arrays, device: str, wanted: bool | None) -> Reconstruction:
-    from dipserve_models import loop
+    import torch
+
+    from dipserve_models import hardware, loop
 
     class Watcher(loop.Observer):
         def progress(self, progress: Progress) -> None:
@@ -46,5 +42,12 @@ def _run(task: Task, arrays: Arrays, device: str, wanted: bool | None) -> Recons
                 "running", progress.step, progress.total, progress.eta_seconds, progress.misfit
             )
 
-    with StepBar(wanted, "starting") as bar:
-        return loop.run(task, arrays, device=device, observer=Watcher())
+    # As many threads as a lone worker takes, since the last bits of a result depend on the count.
+    threads = torch.get_num_threads()
+    if not os.environ.get("OMP_NUM_THREADS"):
+        hardware.set_threads(hardware.usable_cores())
+    try:
+        with StepBar(wanted, "starting") as bar:
+            return loop.run(task, arrays, device=device, observer=Watcher())
+    finally:
+        hardware.set_threads(threads)

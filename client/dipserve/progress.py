@@ -29,7 +29,9 @@ class StepBar:
     def show(
         self, state: str, step: int, total: int, eta_seconds: float | None, misfit: float | None
     ) -> None:
-        notes = [f"{tqdm.format_interval(eta_seconds)} left"] if eta_seconds else []
+        notes = (
+            [f"{tqdm.format_interval(eta_seconds)} left"] if eta_seconds and step < total else []
+        )
         notes += [] if misfit is None else [f"misfit {misfit:.2f}"]
         self._bar.total = max(total, step, 1)
         self._bar.set_description_str(state, refresh=False)
