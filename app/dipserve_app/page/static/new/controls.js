@@ -101,6 +101,7 @@ function pairs(value) {
 /** Also has `refresh`, to be called when the uploads change. */
 function arrayChoice(field, value, uploads) {
   let chosen = value === null ? "" : value; // An earlier job's null is a choice of none.
+  let suggested;
   const element = h("select", { oninput: () => (chosen = element.value) });
   const refresh = () => {
     const arrays = uploads.arrays();
@@ -111,16 +112,21 @@ function arrayChoice(field, value, uploads) {
         h("option", { value: ref }, `${caption} (${dimensions(shape)})`),
       ),
     );
-    const stands = chosen === "" || arrays.some(({ ref }) => ref === chosen);
-    element.value = stands ? chosen : (obviousArray(field, arrays)?.ref ?? "");
+    const offered = (ref) => (arrays.some((array) => array.ref === ref) ? ref : undefined);
+    // A file that is still on its way could make the choice less obvious.
+    if (!uploads.busy) suggested = obviousArray(field, arrays)?.ref ?? suggested;
+    element.value = chosen === "" ? "" : (offered(chosen) ?? offered(suggested) ?? "");
   };
   refresh();
   return { element, refresh, read: () => element.value || undefined };
 }
 
-/** The one array with the field's name, or the only array there is. Sizes are never a reason. */
-function obviousArray(field, arrays) {
-  const named = arrays.filter(({ names }) => names.includes(field.name));
-  if (named.length === 1) return named[0];
-  return field.holdsMeasurements && arrays.length === 1 ? arrays[0] : undefined;
+/**
+ * The one array with the field's name or, for the measurements, the only one that none of their
+ * `rivals` (the other array fields) has by name. Sizes are never a reason.
+ */
+function obviousArray({ name, rivals }, arrays) {
+  const only = (found) => (found.length === 1 ? found[0] : undefined);
+  const unclaimed = ({ names }) => rivals && !rivals.some((rival) => names.includes(rival));
+  return only(arrays.filter(({ names }) => names.includes(name))) ?? only(arrays.filter(unclaimed));
 }

@@ -74,7 +74,10 @@ export class TaskForm {
 
   #pickInstrument(values, method) {
     const fields = fieldsOf(this.#schema.section("instrument", values.kind));
-    fields.find(isArrayRef).holdsMeasurements = true;
+    const [measurements, ...rivals] = [...fields, ...fieldsOf(this.#schema.task)].filter(
+      isArrayRef,
+    );
+    measurements.rivals = rivals.map(({ name }) => name);
     this.#kinds.instrument = values.kind;
     this.#sections.instrument.show(fields, values);
     const methods = this.#schema.methods[values.kind];

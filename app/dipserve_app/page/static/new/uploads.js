@@ -180,5 +180,9 @@ function arrayTable(arrays) {
       cells.map((cell) => h(tag, {}, cell)),
     );
   const rows = arrays.map(({ name, shape, dtype }) => row("td", [name, dimensions(shape), dtype]));
-  return h("div.arrays", {}, h("table", {}, row("th", ["array", "shape", "type"]), rows));
+  return h(
+    "div.arrays",
+    { tabIndex: 0 },
+    h("table", {}, row("th", ["array", "shape", "type"]), rows),
+  );
 }

@@ -91,6 +91,7 @@ export async function newJobView(query, signal) {
     sampleButtons(schema.instruments, signal),
   );
   uploads.onchange = () => {
+    samples.hidden = uploads.arrays().length > 0;
     form.refreshArrays();
     changed();
   };
@@ -102,7 +103,7 @@ export async function newJobView(query, signal) {
       { onsubmit, oninput: changed, noValidate: true },
       h("div.column", {}, uploads.element, form.elements),
       h(
-        "div.column",
+        "div.side",
         {},
         !query.has("from") && samples,
         h(
@@ -119,6 +120,6 @@ export async function newJobView(query, signal) {
 const estimate = ({ shape, items, seconds, memory_bytes }) =>
   facts([
     ["Result", dimensions(items ? [items, ...shape] : shape)],
-    ["Estimated time", duration(seconds)],
+    ["Estimated time", `${duration(seconds)} on two CPU cores`],
     ["Memory", bytes(memory_bytes)],
   ]);
