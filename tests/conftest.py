@@ -33,16 +33,16 @@ def redis():
         yield server
 
 
-@pytest.fixture(params=["embedded", "cluster"])
-def stack(request):
-    """The settings of an empty database and a broker: embedded, then PostgreSQL and Redis."""
+@pytest.fixture(scope="session", params=["embedded", "cluster"])
+def new_stack(request):
+    """Makes the settings of an empty database and broker: embedded, then PostgreSQL and Redis."""
     if request.param == "embedded":
-        return {}
+        return dict
     postgres, redis = map(request.getfixturevalue, ["postgres", "redis"])
-    return {"database_url": postgres.new_database(), "broker_url": redis.new_url()}
+    return lambda: {"database_url": postgres.new_database(), "broker_url": redis.new_url()}
 
 
 @pytest.fixture
-def deployment(stack, tmp_path):
-    with Deployment(tmp_path, **stack) as deployment:
+def deployment(new_stack, tmp_path):
+    with Deployment(tmp_path, **new_stack()) as deployment:
         yield deployment

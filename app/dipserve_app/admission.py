@@ -99,10 +99,11 @@ class Admission:
                     f"DIPSERVE_{setting.upper()} sets.",
                 )
         if (memory := self._largest_worker()) and plan.memory_bytes > memory:
+            advice = plan.task.instrument.memory_advice
             raise TaskError(
                 measurements,
                 f"this job needs about {plan.memory_bytes / 2**30:.1f} GiB of memory, and the "
-                f"largest worker has {memory / 2**30:.1f} GiB. {plan.task.instrument.memory_advice}",
+                f"largest worker has {memory / 2**30:.1f} GiB. {advice}",
             )
         return plan
 

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -14,6 +15,7 @@ from starlette.datastructures import FormData
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from dipserve_models.task import TaskError
+from dipserve_models.task.section import suggest
 from dipserve_store.errors import DiskFull
 from dipserve_store.formats import decode_task, merge_companions
 from dipserve_store.settings import Settings
@@ -41,9 +43,14 @@ Scratch = Annotated[Path, Depends(_scratch, scope="function")]
 
 
 async def receive_file(request: Request, settings: Settings, name: str, scratch: Path) -> Incoming:
+    """The raw body; or multipart `files` parts that make one file, as a BART pair does."""
     file = Incoming(_checked_name("name", name), scratch / "body")
     if _is_multipart(request):
-        raise HTTPException(415, "Send the file itself as the body, as `curl --data-binary` does.")
+        async with _form(request, settings, scratch, "files") as form:
+            paths = list((await run_in_threadpool(_files, form, scratch)).values())
+        if len(paths) != 1:
+            raise TaskError("files", f"found {len(paths)}. Send one file, or a .cfl with its .hdr.")
+        return Incoming(name, paths[0])
     async with await anyio.open_file(file.path, "wb") as out:
         async for chunk in _file_bytes(request, settings, scratch):
             await out.write(chunk)
@@ -54,32 +61,43 @@ async def _submission(request: Request, service: ServiceDep, scratch: Scratch) -
     if not _is_multipart(request):
         body = b"".join([chunk async for chunk in _limited(request, _MAX_TASK_BYTES, _TASK_LIMIT)])
         return Submission(await run_in_threadpool(decode_task, body, ""), {})
-    chunks = _file_bytes(request, service.settings, scratch)
-    parser = MultiPartParser(request.headers, chunks, max_files=100, max_fields=10)
-    try:
-        form = await parser.parse()
-    except MultiPartException as error:
-        raise HTTPException(400, error.message) from None
-    try:
-        return await run_in_threadpool(_unpack, form, scratch)
-    finally:
-        await form.close()
+    async with _form(request, service.settings, scratch, "task", "files") as form:
+        task = await run_in_threadpool(_task, form)
+        paths = await run_in_threadpool(_files, form, scratch)
+    return Submission(task, {name: Incoming(name, path) for name, path in paths.items()})
 
 
 SubmissionDep = Annotated[Submission, Depends(_submission)]
 
 
-def _unpack(form: FormData, scratch: Path) -> Submission:
-    if unknown := sorted(set(form) - {"task", "files"}):
-        raise TaskError(unknown[0], "unknown part. Name the parts `task` and `files`.")
-    if len(tasks := form.getlist("task")) != 1:
-        raise TaskError("task", f"found {len(tasks)} parts of this name, expected 1.")
-    if isinstance(part := tasks[0], str):
-        task = decode_task(part.encode(), "")
-    elif (part.size or 0) > _MAX_TASK_BYTES:
+@asynccontextmanager
+async def _form(
+    request: Request, settings: Settings, scratch: Path, *names: str
+) -> AsyncIterator[FormData]:
+    chunks = _file_bytes(request, settings, scratch)
+    try:
+        form = await MultiPartParser(request.headers, chunks, max_files=100, max_fields=10).parse()
+    except MultiPartException as error:
+        raise HTTPException(400, error.message) from None
+    try:
+        if unknown := sorted(set(form) - set(names)):
+            raise TaskError(unknown[0], f"unknown part. {suggest(unknown[0], names)}")
+        yield form
+    finally:
+        await form.close()
+
+
+def _task(form: FormData) -> object:
+    if len(parts := form.getlist("task")) != 1:
+        raise TaskError("task", f"found {len(parts)} parts of this name, expected 1.")
+    if isinstance(part := parts[0], str):
+        return decode_task(part.encode(), "")
+    if (part.size or 0) > _MAX_TASK_BYTES:
         raise HTTPException(413, f"The `task` part is too large. {_TASK_LIMIT}")
-    else:
-        task = decode_task(part.file.read(), part.filename or "")
+    return decode_task(part.file.read(), part.filename or "")
+
+
+def _files(form: FormData, scratch: Path) -> dict[str, Path]:
     paths: dict[str, Path] = {}
     for part in form.getlist("files"):
         if isinstance(part, str):
@@ -89,8 +107,7 @@ def _unpack(form: FormData, scratch: Path) -> Submission:
         with part.file, tempfile.NamedTemporaryFile(dir=scratch, delete=False) as out:
             shutil.copyfileobj(part.file, out)
         paths[name] = Path(out.name)
-    merged = merge_companions(paths, scratch)
-    return Submission(task, {name: Incoming(name, path) for name, path in merged.items()})
+    return merge_companions(paths, scratch)
 
 
 def _is_multipart(request: Request) -> bool:

@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 from typing import Self
 
+import psutil
 import structlog
 
 from dipserve_store import lifecycle, workers
@@ -22,6 +23,10 @@ _PYTHON = (sys.executable, "-P")
 _COUNT_GPUS = "import torch; print(torch.cuda.device_count())"
 
 log = structlog.get_logger()
+
+
+def _is_frozen(pid: int) -> bool:
+    return psutil.Process(pid).status() == psutil.STATUS_STOPPED
 
 
 def plan_devices(count: int | None) -> list[str]:
@@ -65,8 +70,10 @@ class Supervisor:
         environment = {**os.environ, "DIPSERVE_DATA_DIR": str(self._settings.data_dir)}
         # The worker stops when this pipe closes, as it does however this process ends.
         with subprocess.Popen(command, stdin=subprocess.PIPE, env=environment) as worker:
-            while worker.poll() is None and not self._stopping.wait(0.1):
-                pass
+            while worker.poll() is None and not self._stopping.wait(0.2):
+                # Frozen in mid-transaction, it would freeze the whole service.
+                if _is_frozen(worker.pid) and self._database.is_locked():
+                    worker.kill()
             worker.terminate()
             with suppress(subprocess.TimeoutExpired):
                 worker.wait(self._settings.shutdown_seconds + 5)

@@ -44,7 +44,7 @@ class Publisher:
         self._connection = self._app.connection_for_write()
 
     def top_up(self, wanted: int) -> None:
-        """Leaves at least `wanted` messages waiting. With 0, only checks that the broker answers."""
+        """Leaves at least `wanted` messages waiting. With 0, only checks that it answers."""
         try:
             channel = self._connection.default_channel
             declared = channel.queue_declare(QUEUE, durable=True, auto_delete=False)

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any, Self
 
@@ -99,6 +99,17 @@ class Database:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
             connection.commit()
+
+    def is_locked(self) -> bool:
+        """Whether another process keeps all others out, which only SQLite allows."""
+        if not self.is_sqlite:
+            return False
+        with closing(sqlite3.connect(str(self.engine.url.database), timeout=2)) as probe:
+            try:
+                probe.execute("BEGIN EXCLUSIVE")
+            except sqlite3.OperationalError:
+                return True
+        return False
 
 
 def take_turn(tx: Connection, subject: str) -> None:

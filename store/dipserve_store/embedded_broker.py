@@ -3,16 +3,16 @@
 kombu's own SQLAlchemy transport polls once a second, keeps every message and leaks connections.
 """
 
+import json
 import sqlite3
 from functools import cached_property
 from queue import Empty
 from typing import Any
 
 from kombu.transport import virtual
-from kombu.utils import json
 
 
-class Channel(virtual.Channel):  # type: ignore[misc]
+class Channel(virtual.Channel):
     @cached_property
     def _file(self) -> sqlite3.Connection:
         path = self.connection.client.transport_options["path"]
@@ -39,9 +39,9 @@ class Channel(virtual.Channel):  # type: ignore[misc]
         return self._file.execute("DELETE FROM messages WHERE queue = ?", (queue,)).rowcount
 
 
-class Transport(virtual.Transport):  # type: ignore[misc]
+class Transport(virtual.Transport):
     Channel = Channel
     driver_type = "sql"
     driver_name = "sqlite"
     polling_interval = 0.025
-    connection_errors = (*virtual.Transport.connection_errors, sqlite3.OperationalError)
+    connection_errors = (*virtual.Transport.connection_errors, sqlite3.OperationalError)  # type: ignore[assignment]

@@ -4,7 +4,7 @@ import hashlib
 import secrets
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 from sqlalchemy import Connection, exists, func, insert, select
@@ -53,7 +53,7 @@ def add(tx: Connection, caller: Caller, new: NewJob) -> Record:
         memory_bytes=plan.memory_bytes,
         created_at=Now(),
     )
-    own = {
+    own: dict[str, Any] = {
         "id": job_id,
         "item_count": plan.items,
         "total": plan.steps * (plan.items or 1),
@@ -61,7 +61,7 @@ def add(tx: Connection, caller: Caller, new: NewJob) -> Record:
         "request_digest": new.request_digest,
     }
     job = tx.execute(queue.returning(jobs), own).one()
-    children = [
+    children: list[dict[str, Any]] = [
         {"id": secrets.token_hex(16), "parent_id": job_id, "item": item, "total": plan.steps}
         for item in range(plan.items or 0)
     ]
@@ -74,7 +74,7 @@ def add(tx: Connection, caller: Caller, new: NewJob) -> Record:
         if rows:
             tx.execute(statement, rows)
     queued = {"status": Status.QUEUED, "attempt": 0, "step": 0, "error": None}
-    events.add(tx, "status", {str(row["id"]): queued for row in (own, *children)})
+    events.add(tx, "status", {row["id"]: queued for row in (own, *children)})
     return job
 
 

@@ -1,4 +1,4 @@
-"""Running totals for the metrics. They outlive deleted jobs, and every API replica reads the same."""
+"""Running totals for the metrics. They outlive deleted jobs, and all API replicas share them."""
 
 import bisect
 import math

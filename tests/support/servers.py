@@ -110,4 +110,35 @@ class S3(Server):
             "AWS_ACCESS_KEY_ID": "test",
             "AWS_SECRET_ACCESS_KEY": secrets.token_hex(8),
         }
-        raise NotImplementedError
+        credentials = {
+            "accessKey": self.environment["AWS_ACCESS_KEY_ID"],
+            "secretKey": self.environment["AWS_SECRET_ACCESS_KEY"],
+        }
+        user = {"name": "test", "credentials": [credentials], "actions": ["Admin", "Read", "Write"]}
+        (self.folder / "s3.json").write_text(json.dumps({"identities": [user]}))
+        ports = [
+            f"-{part}.port{kind}={self.port if (part, kind) == ('s3', '') else free_port()}"
+            for part in ("master", "volume", "filer", "s3")
+            for kind in ("", ".grpc")
+        ]
+        command = [program("weed"), "server", "-s3", "-s3.config=s3.json", "-dir=.", *ports]
+        command += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
+        command += ["-s3.port.iceberg=0", "-master.volumeSizeLimitMB=64", "-volume.max=32"]
+        command += ["-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]
+        command += ["-volume.minFreeSpace=0"]
+        return Process(command, self.folder / "log", cwd=self.folder, env={"HOME": self.folder})
+
+    def bucket(self):
+        return S3Store(
+            "uploads",
+            endpoint=self.environment["AWS_ENDPOINT"],
+            access_key_id=self.environment["AWS_ACCESS_KEY_ID"],
+            secret_access_key=self.environment["AWS_SECRET_ACCESS_KEY"],
+            client_options={"allow_http": True},
+            retry_config={"max_retries": 0},
+        )
+
+    def answers(self):
+        with suppress(BaseError, OSError):
+            return self.bucket().put("probe", b"An admin's first write makes the bucket.")
+        return False

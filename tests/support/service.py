@@ -5,9 +5,15 @@ import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 import httpx
+
+from dipserve_store import jobs, keys
+from dipserve_store.database import Database
+from dipserve_store.migrations import migrate
+from dipserve_store.settings import Settings
 
 from .api import Api
 from .processes import Process, free_port
@@ -50,9 +56,11 @@ class Deployment:
     def __enter__(self):
         return self
 
-    def __exit__(self, kind, *_):
+    def __exit__(self, *_):
         for process in self.processes:
             process.kill()
+        if "database" in vars(self):
+            self.database.engine.dispose()
 
     def environment(self, **settings):
         chosen = {f"DIPSERVE_{k.upper()}": str(v) for k, v in (self.settings | settings).items()}
@@ -77,9 +85,19 @@ class Deployment:
         )
 
     def create_key(self, name, *options):
-        made = self.run("keys", "create", name, *options)
-        assert made.returncode == 0, made.stderr
-        return made.stdout.strip()
+        with self.database.write() as tx:
+            return keys.create(tx, name, admin="--admin" in options)
+
+    @cached_property
+    def database(self):
+        """The deployment's own, to look into or to disturb."""
+        database = Database.open(Settings(**self.settings))
+        migrate(database)
+        return database
+
+    def stored(self, job_id):
+        with self.database.read() as tx:
+            return jobs.get(tx, keys.LOCAL_USER, job_id)
 
     def _start(self, kind, command, settings):
         log = self.folder / f"{len(self.processes)}.log"

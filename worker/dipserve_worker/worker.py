@@ -63,7 +63,7 @@ class Worker:
             without_gossip=True,
             without_heartbeat=True,
             without_mingle=True,
-            ready_callback=lambda _: reporter.ident or reporter.start(),
+            ready_callback=lambda _: None if reporter.is_alive() else reporter.start(),
         ).start()
         sys.exit("The worker lost its broker for good.")
 

@@ -27,7 +27,7 @@ async def create_upload(
     caller: CallerDep,
     scratch: Scratch,
 ) -> Upload:
-    """Stores the raw body as a file, and lists the arrays in it."""
+    """Stores the raw body, and lists its arrays. A BART pair comes as two `files` parts."""
     file = await receive_file(request, service.settings, name, scratch)
 
     def store() -> Upload:

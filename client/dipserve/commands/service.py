@@ -1,6 +1,7 @@
 """Commands that run or administer the service. Each imports what it needs, to keep --help quick."""
 
 import signal
+import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -88,9 +89,19 @@ def serve(host: str, port: int, data_dir: Path | None, workers: int | None) -> N
 
 @click.command()
 @click.option("--device", default="auto", show_default=True, help="cpu, cuda or cuda:N.")
+@click.option(
+    "--check", is_flag=True, help="Only tell, by the exit code, if one lives on this host."
+)
 @_data_dir
-def worker(device: str, data_dir: Path | None) -> None:
+def worker(device: str, check: bool, data_dir: Path | None) -> None:
     """Run one worker. On SIGTERM it checkpoints its job and hands it back."""
+    if check:
+        from dipserve_store import workers
+
+        with _transaction(data_dir) as tx:
+            if socket.gethostname() not in {each.host for each in workers.alive(tx)}:
+                raise click.ClickException("No worker on this host reports alive.")
+        return
     with _configured(data_dir) as settings:
         from dipserve_worker.worker import Worker
 
