@@ -11,7 +11,7 @@ from dipserve_models import __version__
 
 from . import openapi, page, problems
 from .access import AccessControl
-from .routes import jobs, operations, outputs, uploads
+from .routes import events, jobs, operations, outputs, uploads
 from .service import Service
 
 
@@ -35,7 +35,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     app.add_middleware(AccessControl, service=service)
     problems.install(app)
-    for resource in (uploads, jobs, outputs, operations):
+    for resource in (uploads, jobs, events, outputs, operations):
         app.include_router(resource.router)
     page.install(app)
     inferred = app.openapi

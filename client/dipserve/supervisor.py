@@ -29,13 +29,18 @@ def _is_frozen(pid: int) -> bool:
     return psutil.Process(pid).status() == psutil.STATUS_STOPPED
 
 
+def count_gpus() -> int:
+    """Asked of a child, to keep torch out of this process."""
+    has_driver = shutil.which("nvidia-smi")
+    return int(subprocess.check_output([*_PYTHON, "-c", _COUNT_GPUS])) if has_driver else 0
+
+
 def plan_devices(count: int | None) -> list[str]:
     """One device for each worker. With no count: every GPU, or else the CPU."""
-    gpus = 0
-    if count != 0 and shutil.which("nvidia-smi"):  # Asked of a child, to keep torch out of here.
-        gpus = int(subprocess.check_output([*_PYTHON, "-c", _COUNT_GPUS]))
-    devices = [f"cuda:{index}" for index in range(gpus)] or ["auto"]
-    return [devices[i % len(devices)] for i in range(len(devices) if count is None else count)]
+    if count == 0:
+        return []
+    devices = [f"cuda:{index}" for index in range(count_gpus())] or ["auto"]
+    return [devices[i % len(devices)] for i in range(count or len(devices))]
 
 
 class Supervisor:

@@ -65,7 +65,11 @@ class Bucket(Files):
         super().__init__(scratch)
         self._store = S3Store.from_url(
             url,
-            client_options={"timeout": timedelta(hours=1), "read_timeout": timedelta(minutes=1)},
+            client_options={
+                "allow_http": True,  # It takes an AWS_ENDPOINT that starts with http://.
+                "timeout": timedelta(hours=1),
+                "read_timeout": timedelta(minutes=1),
+            },
             retry_config={"max_retries": 3},
         )
 

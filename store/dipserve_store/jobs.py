@@ -100,10 +100,10 @@ def search(
     limit: int,
 ) -> Sequence[Record]:
     """Newest first; the items of a series, in their order. Each label is `name=value`."""
-    query, number = select(jobs).where(caller.sees(jobs)), jobs.c.number
+    query, number, status = select(jobs).where(caller.sees(jobs)), jobs.c.number, jobs.c.status
     if labels:  # Walking the first label's index costs the same however many jobs there are.
         query = query.join(job_labels).where(job_labels.c.digest == _label_digest(labels[0]))
-        number = job_labels.c.job_number
+        number, status = job_labels.c.job_number, job_labels.c.status
     for label in labels[1:]:
         other = job_labels.alias()
         query = query.where(
@@ -118,7 +118,7 @@ def search(
         if cursor is not None:
             query = query.where(number < cursor)
     # One walk for each status, since no index is in order across several.
-    walks = [query.where(jobs.c.status == status) for status in set(statuses)] or [query]
+    walks = [query.where(status == each) for each in set(statuses)] or [query]
     found = {job.number: job for walk in walks for job in tx.execute(walk.limit(limit)).all()}
     return [found[each] for each in sorted(found, reverse=parent_id is None)[:limit]]
 

@@ -18,7 +18,7 @@ from . import artifacts, events, tallies, uploads
 from .database import Now
 from .errors import Conflict, LeaseLost, NotFound
 from .status import ENDED, UNFINISHED, Status
-from .tables import Record, jobs
+from .tables import Record, job_labels, jobs
 
 MAX_STRIKES = 3
 WORKER_DIED = "The worker died or hung; it may have run out of memory."
@@ -178,6 +178,9 @@ def _move(
         for job in moved
     }
     events.add(tx, "status", told)
+    if labelled := [job.number for job in moved if job.task["labels"] and not job.parent_id]:
+        copies = update(job_labels).where(job_labels.c.job_number.in_(labelled))
+        tx.execute(copies.values(status=status))
     if status in ENDED:
         artifacts.drop(tx, list(told), "checkpoint")
     return moved

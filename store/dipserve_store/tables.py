@@ -131,6 +131,9 @@ job_labels = Table(
         primary_key=True,
         index=True,
     ),
+    # A copy of the job's, so that a filter on both is one walk along an index.
+    Column("status", Text, nullable=False, default="queued"),
+    Index(None, "digest", "status", "job_number"),
 )
 
 job_uploads = Table(

@@ -81,7 +81,8 @@ def test_listing_pages_and_filters(api):
 
     assert listed(label=f"batch={batch}") == ids[::-1]
     assert listed(label=[f"batch={batch}", "odd=1"]) == [ids[3], ids[1]]
-    assert listed(label=f"batch={batch}", status="failed") == []
+    assert listed(label=f"batch={batch}", status="queued") == []
+    assert listed(label=f"batch={batch}", status="succeeded") == ids[::-1]
     assert listed(status=["failed", "succeeded"])[:5] == listed()[:5] == ids[::-1]
 
 

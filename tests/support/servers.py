@@ -106,7 +106,6 @@ class S3(Server):
     def create(self):
         self.environment = {
             "AWS_ENDPOINT": f"http://127.0.0.1:{self.port}",
-            "AWS_ALLOW_HTTP": "true",
             "AWS_ACCESS_KEY_ID": "test",
             "AWS_SECRET_ACCESS_KEY": secrets.token_hex(8),
         }

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from dipserve_store.settings import Settings
 
 from .api import Api
 from .processes import Process, free_port
+from .servers import Postgres, Redis
 
 DIPSERVE = (sys.executable, "-P", "-m", "dipserve")
 
@@ -64,14 +65,14 @@ class Deployment:
 
     def environment(self, **settings):
         chosen = {f"DIPSERVE_{k.upper()}": str(v) for k, v in (self.settings | settings).items()}
-        return self._environment | chosen
+        return {name: value for name, value in (self._environment | chosen).items() if value}
 
     def serve(self, *arguments, workers=0, **settings):
         """Answers on return, but may have no worker yet."""
-        return self._start(Service, ["--workers", workers, *arguments], settings)
+        return self.start(Service, ["--workers", workers, *arguments], **settings)
 
     def worker(self, command=(*DIPSERVE, "worker"), **settings):
-        return self._start(Process, command, settings)
+        return self.start(Process, command, **settings)
 
     def run(self, *arguments, **settings):
         """A command that ends by itself."""
@@ -99,7 +100,7 @@ class Deployment:
         with self.database.read() as tx:
             return jobs.get(tx, keys.LOCAL_USER, job_id)
 
-    def _start(self, kind, command, settings):
+    def start(self, kind, command, **settings):
         log = self.folder / f"{len(self.processes)}.log"
         process = kind(command, log, env=self.environment(**settings), cwd=self.folder)
         self.processes.append(process)
@@ -112,7 +113,18 @@ def running_service(workers=1, **settings):
 
     Its `deployment.create_key(name)` locks it.
     """
-    with tempfile.TemporaryDirectory() as folder, Deployment(folder, **settings) as deployment:
+    with scratch_deployment("embedded", **settings) as (deployment, _):
         service = deployment.serve(workers=workers)
         service.deployment = deployment
         yield service.wait_ready() if workers else service
+
+
+@contextmanager
+def scratch_deployment(stack, **settings):
+    """An empty deployment with its servers: none if `embedded`, else PostgreSQL and Redis."""
+    with ExitStack() as parts:
+        folder, servers = parts.enter_context(tempfile.TemporaryDirectory()), []
+        if stack != "embedded":
+            postgres, redis = servers = [parts.enter_context(each()) for each in (Postgres, Redis)]
+            settings |= {"database_url": postgres.new_database(), "broker_url": redis.new_url()}
+        yield parts.enter_context(Deployment(folder, **settings)), servers

@@ -1,23 +1,18 @@
-"""What a job gives: events, the history of its progress, samples and the result."""
+"""What a job gives: the history of its progress, samples and the result."""
 
-import asyncio
-from collections.abc import AsyncIterable, Sequence
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Header, Path, Query, Response
-from fastapi.sse import EventSourceResponse, ServerSentEvent
-from sqlalchemy import Connection
+from fastapi import APIRouter, Path, Query, Response
 
 from dipserve_models.task import Reconstruction
 from dipserve_store import artifacts, events, jobs
-from dipserve_store.errors import Conflict, StoreError
+from dipserve_store.errors import Conflict
 from dipserve_store.formats import ARRAY_FORMATS, MEDIA_TYPES, encode_array, encode_result
-from dipserve_store.status import UNFINISHED, Status
-from dipserve_store.tables import Record
+from dipserve_store.status import Status
 
 from ..openapi import file_reply
 from ..schemas import Page, ProgressPoint, Sample
-from ..service import POLL_SECONDS, CallerDep, JobDep, ServiceDep
+from ..service import JobDep, ServiceDep
 
 router = APIRouter(prefix="/v1/jobs/{id}", tags=["outputs"])
 
@@ -26,33 +21,6 @@ ResultFormat = Annotated[
     Literal[ArrayFormat, "npz", "h5", "mat"],
     Query(description="`npz`, `h5` and `mat` hold all three arrays and the report."),
 ]
-LastEventId = Annotated[
-    int, Header(alias="Last-Event-ID", ge=0, lt=2**63, description="Only later events are sent.")
-]
-
-
-@router.get("/events", response_class=EventSourceResponse)
-async def stream_events(
-    job: JobDep, service: ServiceDep, caller: CallerDep, last_event_id: LastEventId = 0
-) -> AsyncIterable[ServerSentEvent]:
-    """Server-sent `status`, `progress` and `sample` events, from the job's start to its end."""
-
-    def news(tx: Connection) -> tuple[bool, Sequence[Record]]:
-        # The status is read first, so that no event before the end is missed.
-        goes_on = jobs.get(tx, caller, job.id).status in UNFINISHED
-        return goes_on, events.since(tx, job.id, last_event_id)
-
-    while not service.stopping():
-        try:
-            goes_on, fresh = await service.read(news)
-        except StoreError:  # Deleted, or an outage. The client learns which when it reconnects.
-            return
-        for event in fresh:
-            last_event_id = event.number
-            yield ServerSentEvent(id=str(event.number), event=event.kind, data=event.data)
-        if not goes_on:
-            return
-        await asyncio.sleep(2 * POLL_SECONDS)
 
 
 @router.get("/progress")

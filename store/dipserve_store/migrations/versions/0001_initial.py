@@ -183,6 +183,7 @@ def upgrade() -> None:
         "job_labels",
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("job_number", sa.BigInteger(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(
             ["job_number"],
             ["jobs.number"],
@@ -190,6 +191,12 @@ def upgrade() -> None:
             ondelete="CASCADE",
         ),
         sa.PrimaryKeyConstraint("digest", "job_number", name=op.f("pk_job_labels")),
+    )
+    op.create_index(
+        op.f("ix_job_labels_digest_status_job_number"),
+        "job_labels",
+        ["digest", "status", "job_number"],
+        unique=False,
     )
     op.create_index(op.f("ix_job_labels_job_number"), "job_labels", ["job_number"], unique=False)
     op.create_table(

@@ -1,0 +1,58 @@
+"""How workers divide a machine."""
+
+import os
+from dataclasses import replace
+
+import pytest
+
+from dipserve import supervisor
+from dipserve_models import hardware
+from dipserve_store import jobs, lifecycle, workers
+from dipserve_store.keys import LOCAL_USER
+from dipserve_store.settings import Settings
+from dipserve_worker.resources import Resources
+from tests.support.service import Deployment
+from tests.support.stored_jobs import PLAN
+
+
+@pytest.fixture
+def tx(tmp_path, monkeypatch):
+    """On a machine of 16 cores, in a container with a quota of 8."""
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(os, "cpu_count", lambda: 16)
+    monkeypatch.setattr(hardware, "usable_cores", lambda: 8)
+    with Deployment(tmp_path) as deployment, deployment.database.write() as tx:
+        yield tx
+
+
+def test_workers_keep_to_their_quota_and_divide_the_cores(tx, monkeypatch):
+    own = Resources(Settings(), "cpu", siblings=1)
+
+    def threads_beside(name, **place):
+        workers.report_alive(tx, replace(own.identity, id=name, **place), 60)
+        return own.share(tx)[0]
+
+    assert threads_beside("far away", machine="other") == 8
+    assert Resources(Settings(), "cpu", siblings=4).share(tx)[0] == 2
+    assert [threads_beside(host, host=host) for host in ("container 1", "container 2")] == [8, 5]
+    assert [threads_beside(name) for name in ("housemate 1", "housemate 2")] == [4, 2]
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    assert own.share(tx)[0] == 3
+
+
+def test_a_neighbours_job_takes_from_the_memory(tx):
+    own = Resources(Settings(), "cpu", siblings=1)
+    whole = own.share(tx)[1]
+    workers.report_alive(tx, replace(own.identity, id="neighbour"), 60)
+    jobs.add(tx, LOCAL_USER, jobs.NewJob(replace(PLAN, memory_bytes=1000), {}, []))
+    lifecycle.claim(tx, "neighbour", memory_bytes=whole, threads=1, lease_seconds=60)
+    assert own.share(tx)[1] == whole - 1000
+
+
+def test_serve_plans_one_worker_for_each_gpu_or_else_one(monkeypatch):
+    monkeypatch.setattr(supervisor, "count_gpus", lambda: 0)
+    assert supervisor.plan_devices(None) == ["auto"]
+    monkeypatch.setattr(supervisor, "count_gpus", lambda: 2)
+    assert supervisor.plan_devices(None) == ["cuda:0", "cuda:1"]
+    assert supervisor.plan_devices(3) == ["cuda:0", "cuda:1", "cuda:0"]
+    assert supervisor.plan_devices(0) == []
