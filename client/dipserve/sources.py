@@ -52,8 +52,8 @@ class MemorySource:
     """An array that travels as the .npy file that `numpy.save` would write."""
 
     def __init__(self, name: str, values: object) -> None:
-        if np.ma.is_masked(values):  # Masked entries are not measured, which NaN also says.
-            values = np.ma.filled(np.ma.asarray(values) * 1.0, np.nan)
+        if isinstance(values, np.ma.MaskedArray) and np.any(values.mask):  # NaN: not measured.
+            values = values.astype(np.result_type(values.dtype, np.float32)).filled(np.nan)
         try:
             array = np.asarray(values)
         except (TypeError, ValueError, RuntimeError) as error:

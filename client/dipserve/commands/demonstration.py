@@ -20,6 +20,8 @@ from dipserve_models.task.simulate import Acquisition, sample_image, simulate
 
 from ..client import Client
 from ..errors import Unavailable
+from ..job import UNFINISHED, Job
+from ..progress import is_wanted
 from . import options
 
 SIDE, RATIO, METHOD = 256, 0.25, {"preset": "draft"}
@@ -40,14 +42,17 @@ _ZOOM, _MARGIN, _CAPTION = 2, 12, 36
 )
 def demo(output: Path) -> None:
     """Start a service, send it a sample measurement over HTTP, and picture the result."""
-    options.check_outputs([output.with_suffix(".png")])
+    options.check_outputs([output := output.with_suffix(".png")])
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     click.echo("Starting a service in a temporary folder...")
     with _service() as url, Client(url, api_key="", retry_seconds=30) as client:
         truth = sample_image(SIDE)
         task = simulate(truth, "compressed_sensing", Acquisition(ratio=RATIO))
         click.echo(f"Sending {RATIO:.0%} noisy measurements of a {SIDE}x{SIDE} picture to {url}")
-        result = client.submit({**task, "method": METHOD}).result(progress=True)
+        job = client.submit({**task, "method": METHOD})
+        if not is_wanted(None):
+            _print_progress(job)
+        result = job.result()
     before, after = (_psnr(each, truth) for each in (result.baseline, result.image))
     panels = {
         f"Before: classical estimate, {before:.1f} dB": result.baseline,
@@ -87,6 +92,16 @@ def _address(process: subprocess.Popen[bytes], log: Path) -> str:
             raise Unavailable(f"The service did not start:\n{log.read_text(errors='replace')}")
         time.sleep(0.05)
     return found[1]
+
+
+def _print_progress(job: Job) -> None:
+    """A line now and then, where the output is a log and a bar would clutter it."""
+    shown = None
+    while (status := job.status) in UNFINISHED:
+        progress = job.document["progress"]
+        if shown != (shown := (status, 5 * progress["step"] // progress["total"])):
+            click.echo(f"  {status}: step {progress['step']} of {progress['total']}")
+        time.sleep(0.3)
 
 
 def _psnr(image: Array, truth: Array) -> float:

@@ -1,13 +1,15 @@
 """The options and output that several commands share."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 from ..errors import InvalidTask
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -25,7 +27,7 @@ progress = click.option(
 )
 
 
-def outputs(*, required: bool) -> Any:
+def outputs(*, required: bool) -> Callable[[Command], Command]:
     return click.option(
         "-o",
         "--output",

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pydicom
-from pydicom import pixels
+from pydicom.pixels.decoders.base import get_decoder
+from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
 
 from .entries import ONLY_ARRAY, Entry, Unreadable, check_size, entry
 from .pictures import is_grey
@@ -24,12 +25,12 @@ def scan(path: Path, limit: float) -> Iterator[Entry]:
     frames = int(dataset.get("NumberOfFrames") or 1)
     check_size((frames, dataset.Rows, dataset.Columns, dataset.SamplesPerPixel), "f8", limit)
     syntax = meta.TransferSyntaxUID
-    if not pixels.get_decoder(syntax).is_available:
+    if not get_decoder(syntax).is_available:
         raise Unreadable(f"is compressed as {syntax.name}. Export it uncompressed")
     values = dataset.pixel_array
     palette = dataset.PhotometricInterpretation == "PALETTE COLOR"
     if palette or dataset.SamplesPerPixel == 3:
-        values = pixels.apply_color_lut(values, dataset)[..., :3] if palette else values
+        values = apply_color_lut(values, dataset)[..., :3] if palette else values
         values = values[..., 0] if is_grey(values) else values
     elif groups := dataset.get("PerFrameFunctionalGroupsSequence"):
         # An enhanced file scales each frame on its own, or all of them in a shared group.
@@ -40,10 +41,10 @@ def scan(path: Path, limit: float) -> Iterator[Entry]:
                 each for each in (group, *shared) if "PixelValueTransformationSequence" in each
             ]
             scaling = holders[0].PixelValueTransformationSequence[0] if holders else dataset
-            frame[:] = pixels.apply_modality_lut(frame, scaling)
+            frame[:] = apply_modality_lut(frame, scaling)
         values = values.reshape(shape)
     else:
-        values = pixels.apply_modality_lut(values, dataset)
+        values = apply_modality_lut(values, dataset)
     yield entry(ONLY_ARRAY, values.shape, values.dtype, values.view)
 
 

@@ -1,5 +1,6 @@
 """HDF5 files, with the ISMRMRD and fastMRI layouts. A file never leads to another file."""
 
+import contextlib
 import functools
 import posixpath
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from .entries import Entry, Unreadable, check_size, entry, number_type
 
 
 def scan(path: Path, limit: float) -> Iterator[Entry]:
-    with h5py.File(path, "r", locking=False) as file:
+    with open_hdf5(path) as file:
         datasets = own_datasets(file, limit)
         for name, dataset in datasets.items():
             folder, leaf = posixpath.split(name)
@@ -26,6 +27,13 @@ def scan(path: Path, limit: float) -> Iterator[Entry]:
                 hints = _fastmri(dataset) if "ismrmrd_header" in datasets else {}
                 load = functools.partial(dataset.__getitem__, ())
                 yield entry(name, dataset.shape, dtype, load, **hints)
+
+
+@contextlib.contextmanager
+def open_hdf5(path: Path) -> Iterator[h5py.File]:
+    """Through a Python file, since HDF5's own locks fail on shares and on files already open."""
+    with path.open("rb") as stream, h5py.File(stream, "r") as file:
+        yield file
 
 
 def own_datasets(file: h5py.File, limit: float) -> dict[str, h5py.Dataset]:

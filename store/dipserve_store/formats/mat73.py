@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeAlias
 
 import h5py
 import numpy as np
@@ -11,10 +12,10 @@ from scipy import sparse
 from dipserve_models.task import Array
 
 from .entries import Entry, Unreadable, check_size, entry, number_type
-from .hdf5 import own_datasets
+from .hdf5 import open_hdf5, own_datasets
 from .mat5_headers import MAX_ELEMENTS
 
-Node = h5py.Dataset | h5py.Group
+Node: TypeAlias = h5py.Dataset | h5py.Group
 
 _NUMERIC = {"", "double", "single", "logical"} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
@@ -22,7 +23,7 @@ _NUMERIC = {"", "double", "single", "logical"} | {
 
 
 def scan(path: Path, limit: float) -> Iterator[Entry]:
-    with h5py.File(path, "r", locking=False) as file:
+    with open_hdf5(path) as file:
         for dataset in own_datasets(file, limit).values():
             check_size(dataset.shape or (), dataset.dtype, limit)
         pending = [(name, file[name]) for name in reversed(file) if not name.startswith("#")]

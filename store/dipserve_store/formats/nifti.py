@@ -5,6 +5,7 @@ import io
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import nibabel
 import numpy as np
@@ -18,7 +19,7 @@ def scan(path: Path, limit: float) -> Iterator[Entry]:
     with path.open("rb") as raw:
         file = gzip.GzipFile(fileobj=raw) if raw.peek().startswith(_GZIP_MARK) else raw
         start = file.read(nibabel.Nifti2Header.sizeof_hdr)
-        kind = nibabel.Nifti1Header
+        kind: Any = nibabel.Nifti1Header
         if nibabel.Nifti2Header.may_contain_header(start):
             kind = nibabel.Nifti2Header
         check_complete(len(start), kind.sizeof_hdr)

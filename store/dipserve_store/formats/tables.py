@@ -1,5 +1,6 @@
 """Tables of numbers in text: CSV in its regional forms, or columns set apart by tabs or spaces."""
 
+import contextlib
 import csv
 import json
 import re
@@ -15,7 +16,9 @@ from .entries import ONLY_ARRAY, Entry, Unreadable, check_size, entry
 Row = tuple[int, list[str]]
 """A line's number, and its cells."""
 
-_COMMENT_MARKS = ("#", "%")
+_SHEET_ERROR = re.compile(r"#([A-Z/0]+[!?]|N/A|#+(?=[,;\t]))")
+_NEARLY_NUMBER = re.compile(rf"[-+(]?[\d.,'．， ]+([eE][-+]?\d+)?[-)%]?|{_SHEET_ERROR.pattern}")
+_WORD = re.compile(r"[^\W\d]")
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _MINUS_AND_SPACES = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " "})
@@ -39,25 +42,37 @@ def scan(path: Path, limit: float) -> Iterator[Entry]:
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith(_COMMENT_MARKS) and not line.lstrip().startswith("#N/A")
+    return line.lstrip().startswith(("#", "%")) and not _SHEET_ERROR.match(line.lstrip())
 
 
 def _table(lines: list[tuple[int, str]]) -> Array:
     delimiter = _delimiter(lines[-1][1].strip())
     if len(lines) > 2 and delimiter is None:
         delimiter = _delimiter(lines[len(lines) // 2][1].strip())
-    rows = [(number, _cells(line, delimiter)) for number, line in lines]
-    first = next((index for index, (_, cells) in enumerate(rows) if _is_data(cells)), None)
-    if first is None:
+    rows = ((number, _cells(line, delimiter)) for number, line in lines)
+    heading: list[str] = []
+    for first in rows:
+        if _is_data(first[1]):
+            break
+        heading = first[1]
+    else:
         raise Unreadable(f"has no row of numbers. Line {lines[-1][0]} is {lines[-1][1][:40]!r}")
-    heading, rows = rows[first - 1][1] if first else [], rows[first:]
+    if delimiter != ";" and len(first[1]) > 2 and not _counts(first[1]) and heading[:1] != [""]:
+        with contextlib.suppress(ValueError):  # A large matrix is plain, and NumPy is far quicker.
+            body = [line for number, line in lines if number >= first[0]]
+            return np.loadtxt(body, delimiter=delimiter, comments=None, ndmin=2)
+    return _untidy_table([first, *rows], heading, delimiter)
+
+
+def _untidy_table(rows: list[Row], heading: list[str], delimiter: str | None) -> Array:
     _check_not_split_decimals(rows, delimiter)
-    rows = _rectangular(rows)
+    start, stop = _number_columns(rows, heading)
+    heading, rows = heading[start:], [(number, cells[start:stop]) for number, cells in rows]
     if len(rows) > 1 and _is_numbered_heading(rows):
         heading, rows = rows[0][1], rows[1:]
     if heading[:1] == [""] and _counts([cells[0] for _, cells in rows]):
         rows = [(number, cells[1:]) for number, cells in rows]  # pandas and R number their rows.
-    return _numbers(_with_decimal_points(rows))
+    return _numbers(_with_decimal_points(rows, delimiter))
 
 
 def _delimiter(line: str) -> str | None:
@@ -65,8 +80,8 @@ def _delimiter(line: str) -> str | None:
     for delimiter in ";\t|":
         if delimiter in line:
             return delimiter
-    spaced_decimal_commas = re.search(r"\d,\d\S* +[-+]?\d", line)
-    return "," if "," in line and not spaced_decimal_commas else None
+    spaced = re.search(r"\d +(?!\d{3}\b)[-+]?\d", line)  # Then any comma marks decimals.
+    return "," if "," in line and not spaced else None
 
 
 def _cells(line: str, delimiter: str | None) -> list[str]:
@@ -80,11 +95,11 @@ def _cells(line: str, delimiter: str | None) -> list[str]:
 
 def _is_data(cells: list[str]) -> bool:
     """Titles and headings hold words. A row of numbers with one bad cell is still data."""
-    filled = [cell for cell in cells if cell.lower() not in _MISSING]
-    numeric = sum(_parse(cell.replace(",", ".")) is not None for cell in filled)
-    if len(filled) == 1:
-        return bool(numeric or re.fullmatch(r"[-+\d.,' ]+", filled[0]))
-    return 2 * numeric > len(filled)
+    filled = [cell for cell in cells if cell]
+    numeric = [
+        cell for cell in filled if _parse(cell) is not None or _NEARLY_NUMBER.fullmatch(cell)
+    ]
+    return bool(numeric) and (2 * len(numeric) > len(filled) or filled[0] == numeric[0])
 
 
 def _check_not_split_decimals(rows: list[Row], delimiter: str | None) -> None:
@@ -98,18 +113,26 @@ def _check_not_split_decimals(rows: list[Row], delimiter: str | None) -> None:
                 )
 
 
-def _rectangular(rows: list[Row]) -> list[Row]:
-    """Drops the empty columns that spreadsheets leave at the edges."""
-    filled = {index for _, cells in rows for index, cell in enumerate(cells) if cell}
+def _number_columns(rows: list[Row], heading: list[str]) -> tuple[int, int]:
+    """Where the numbers start and stop, leaving out blank columns and notes at the edges."""
+    filled = {
+        index
+        for _, cells in rows
+        for index, cell in enumerate(cells)
+        if cell and (not _WORD.match(cell) or _parse(cell) is not None)
+    }
+    if len(heading) == len(rows[0][1]):  # A blank column with a heading is missing values.
+        used = {index for _, cells in rows for index, cell in enumerate(cells) if cell}
+        filled |= {index for index, name in enumerate(heading) if name} - used
     start, stop = min(filled), max(filled) + 1
     for number, cells in rows:
         if len(cells) < stop:
             longest = next(number for number, cells in rows if len(cells) >= stop)
             raise Unreadable(
-                f"has {len(cells)} values on line {number} and {stop} on line {longest}. "
+                f"has {len(cells)} value(s) on line {number} and {stop} on line {longest}. "
                 "It is truncated, or holds more than one table"
             )
-    return [(number, cells[start:stop]) for number, cells in rows]
+    return start, stop
 
 
 def _counts(cells: list[str]) -> bool:
@@ -134,16 +157,18 @@ def _is_numbered_heading(rows: list[Row]) -> bool:
     )
 
 
-def _with_decimal_points(rows: list[Row]) -> list[Row]:
-    commas = [(number, cell) for number, cells in rows for cell in cells if "," in cell]
-    if not commas:
-        return rows
-    has_points = any("." in cell for _, cells in rows for cell in cells)
-    if has_points or all(_GROUPED.fullmatch(cell) for _, cell in commas):
-        number, cell = commas[0]
+def _with_decimal_points(rows: list[Row], delimiter: str | None) -> list[Row]:
+    commas, points = (
+        [(number, cell) for number, cells in rows for cell in cells if mark in cell]
+        for mark in ",."
+    )
+    # Where semicolons part the cells, 1.234 may be a German thousand.
+    doubtful = commas or (points if delimiter == ";" else [])
+    if doubtful and ((commas and points) or all(_GROUPED.fullmatch(cell) for _, cell in doubtful)):
+        number, cell = doubtful[0]
         raise Unreadable(
-            f"has {cell[:40]!r} on line {number}, where the comma may mark decimals or thousands. "
-            "Write decimals with a point, and no thousands separator"
+            f"has {cell[:40]!r} on line {number}, whose marks may be for decimals or thousands. "
+            "Save it with commas between cells, decimal points and no thousands separator"
         )
     return [(number, [cell.replace(",", ".") for cell in cells]) for number, cells in rows]
 
@@ -168,8 +193,10 @@ def _numbers(rows: list[Row]) -> Array:
 def _parse(cell: str) -> complex | None:
     if cell.lower() in _MISSING:
         return np.nan
+    # A lone j is a heading, and (1.5) is an accountant's negative; Python would take both.
+    if cell in "ijIJ" or (cell.startswith("(") and not cell.endswith("j)")):
+        return None
     try:
-        # MATLAB writes 1+2i. A lone i or j is a heading.
-        return None if cell in "ijIJ" else complex(re.sub(r"i$", "j", cell))
+        return complex(re.sub(r"i$", "j", cell))  # MATLAB writes 1+2i.
     except ValueError:
         return None

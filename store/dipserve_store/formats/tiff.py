@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -15,9 +16,12 @@ from .pictures import is_grey
 
 
 def scan(path: Path, limit: float) -> Iterator[Entry]:
-    # OME and Micro-Manager metadata can name other files.
-    with tifffile.TiffFile(path, _multifile=False, is_mmstack=False, is_ndtiff=False) as file:
+    with _open(path) as file:
         _check_chain(file)
+        # tifffile makes a series of each frame that it was given one by one.
+        frames = {(each.shape, each.dtype, len(each)) for each in file.series}
+        appended = len(file.series) > 1 and len(frames) == 1 and len(file.series[0]) == 1
+    with _open(path, **({"is_shaped": False} if appended else {})) as file:
         every = file.series
         for index, series in enumerate(every, 1):
             name = ONLY_ARRAY if len(every) == 1 else f"series{index}"
@@ -27,11 +31,16 @@ def scan(path: Path, limit: float) -> Iterator[Entry]:
             yield _describe(name, series)
 
 
+def _open(path: Path, **flags: Any) -> tifffile.TiffFile:
+    # OME and Micro-Manager metadata can name other files.
+    return tifffile.TiffFile(path, _multifile=False, is_mmstack=False, is_ndtiff=False, **flags)
+
+
 def _check_chain(file: tifffile.TiffFile) -> None:
     """tifffile only logs a link to a page past the end, and gives the pages before it."""
     if not file.pages:
         raise Unreadable("is truncated or damaged: it has no page")
-    file.filehandle.seek(file.pages.next_page_offset)
+    file.filehandle.seek(file.pages.next_page_offset or 0)
     link = file.filehandle.read(file.tiff.offsetsize)
     if int.from_bytes(link, "little" if file.byteorder == "<" else "big") >= file.filehandle.size:
         raise Unreadable(f"is truncated: it ends after page {len(file.pages)}")
