@@ -92,11 +92,12 @@ class Dispatcher:
         # After a gap, the database may have been away, and healthy workers could not renew.
         if now - self._last_look > self._lease / 2:
             self._patient_until = now + self._lease
-        self._last_look = now
+        self._last_look = 0  # A write that fails below, as on a full disk, counts as a gap too.
         for lease in expired if now >= self._patient_until else []:
             with suppress(LeaseLost), self._database.write() as tx:
                 lifecycle.reclaim(tx, lease, now)
             self.job_queued()
+        self._last_look = now
 
     def _fail_unfit(self) -> None:
         with self._database.write() as tx:

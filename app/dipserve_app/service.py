@@ -1,5 +1,7 @@
 """The parts that routes work with, and the typed dependencies that hand them over."""
 
+import asyncio
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Self, TypeVar
@@ -19,9 +21,6 @@ from dipserve_store.tables import Record
 from .dispatcher import Dispatcher
 
 Answer = TypeVar("Answer")
-
-POLL_SECONDS = 0.05
-"""How often a held reply looks at its job."""
 
 
 @dataclass
@@ -44,6 +43,11 @@ class Service:
                 return query(tx)
 
         return await run_in_threadpool(run)
+
+
+async def pause_since(started: float) -> None:
+    """Between two looks at a job: brief for a brief job, and light on the workers' cores later."""
+    await asyncio.sleep(min(0.02 + (time.monotonic() - started) / 50, 0.25))
 
 
 async def _service(request: Request) -> Service:

@@ -12,7 +12,7 @@ from sqlalchemy import URL, Connection, Double, create_engine, event, exc, func,
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.expression import FunctionElement
 
-from .errors import DiskFull, StoreError, Unavailable
+from .errors import DiskFull, Unavailable
 from .settings import Settings
 
 _OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
@@ -36,6 +36,21 @@ def _postgresql_now(*_: Any, **__: Any) -> str:
     return "date_part('epoch', statement_timestamp())"
 
 
+def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    if connection.execute("PRAGMA page_count").fetchall() == [(0,)]:
+        connection.execute("PRAGMA auto_vacuum = FULL")  # Deleting jobs then frees the disk.
+    # Not WAL: before 3.51.3 it can lose commits when several processes write.
+    connection.executescript(
+        "PRAGMA journal_mode = TRUNCATE; PRAGMA foreign_keys = ON; PRAGMA secure_delete = FAST"
+    )
+
+
+def _set_up_postgresql(lease_seconds: float, connection: Any, _: object) -> None:
+    # A frozen process must not keep its rows locked for longer than its lease.
+    connection.execute(f"SET idle_in_transaction_session_timeout = {lease_seconds * 1000:.0f}")
+    connection.commit()
+
+
 class Database:
     def __init__(self, url: URL, lease_seconds: float = 60) -> None:
         self.is_sqlite = url.get_backend_name() == "sqlite"
@@ -57,23 +72,13 @@ class Database:
             hide_parameters=True,
             json_serializer=partial(json.dumps, allow_nan=False),
         )
-        # Not WAL: before 3.51.3 it can lose commits when several processes write.
-        sqlite_setup = ["PRAGMA foreign_keys = ON", "PRAGMA journal_mode = TRUNCATE"]
-        # A frozen process must not keep its rows locked for longer than its lease.
-        postgresql_setup = [f"SET idle_in_transaction_session_timeout = {lease_seconds * 1000:.0f}"]
-
-        @event.listens_for(self.engine, "connect")
-        def set_up(connection: Any, _: object) -> None:
-            for statement in sqlite_setup if self.is_sqlite else postgresql_setup:
-                connection.execute(statement)
-            connection.commit()
+        set_up = _set_up_sqlite if self.is_sqlite else partial(_set_up_postgresql, lease_seconds)
+        event.listen(self.engine, "connect", set_up)
 
     @classmethod
     def open(cls, settings: Settings) -> Self:
         if settings.database_url is None:
             return cls(URL.create("sqlite", database=str(settings.data_path("dipserve.db"))))
-        if not settings.database_url.startswith(("sqlite:///", "postgres")):
-            raise StoreError("DIPSERVE_DATABASE_URL must start with postgresql:// or sqlite:///.")
         return cls(make_url(settings.database_url), settings.lease_seconds)
 
     @contextmanager

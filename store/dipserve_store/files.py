@@ -13,7 +13,7 @@ from urllib.request import url2pathname
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from .errors import StoreError, Unavailable
+from .errors import Unavailable
 from .settings import Settings
 
 
@@ -97,8 +97,6 @@ def open_files(settings: Settings) -> Files:
         return Bucket(url, settings.data_path("incoming"))
     if url.startswith("file://"):
         return Folder(Path(url2pathname(urlsplit(url).path)))
-    if "://" in url:
-        raise StoreError("DIPSERVE_UPLOADS_URL must be a folder, or start with s3:// or file://.")
     return Folder(Path(url).resolve())
 
 

@@ -2,9 +2,16 @@
 
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlsplit
 
-from pydantic import ByteSize, Field, PositiveFloat, PositiveInt
+from pydantic import ByteSize, Field, PositiveFloat, PositiveInt, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+_SCHEMES = {
+    "database_url": ("postgresql", "postgres", "postgresql+psycopg", "sqlite"),
+    "broker_url": ("redis", "rediss", "redis+socket"),
+    "uploads_url": ("s3", "file", ""),
+}
 
 
 class Settings(BaseSettings):
@@ -55,6 +62,14 @@ class Settings(BaseSettings):
     """Intermediate samples are removed this long after a job ends. Unset, never."""
     keep_jobs_days: PositiveFloat | None = None
     """Jobs, with their results, are removed this long after they end. Unset, never."""
+
+    @field_validator(*_SCHEMES)
+    @classmethod
+    def _known_scheme(cls, url: str | None, info: ValidationInfo) -> str | None:
+        schemes = _SCHEMES[str(info.field_name)]
+        if url is not None and (found := urlsplit(url).scheme) not in schemes:
+            raise ValueError(f"found the scheme {found!r}; use {', '.join(filter(None, schemes))}")
+        return url
 
     def data_path(self, name: str) -> Path:
         """A place in the data folder, which is made on first use, for its owner's eyes only."""

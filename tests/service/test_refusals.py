@@ -13,7 +13,7 @@ import pytest
 
 from tests.support.api import npy, ok, parts, small_task
 from tests.support.processes import wait_for
-from tests.support.service import running_service
+from tests.support.service import Deployment, running_service
 
 KSPACE = npy(small_task()["instrument"]["kspace"])
 
@@ -53,6 +53,30 @@ def test_a_path_in_a_task_reads_no_file(api, tmp_path):
     (path := tmp_path / "k.npy").write_bytes(KSPACE)
     for ref in (str(path), path.as_uri()):
         assert "no file or upload" in refusal(api.post("/v1/jobs", content=mri(kspace=ref)), 422)
+
+
+def test_an_upload_runs_no_code_and_reads_no_other_file(api, tmp_path):
+    class Touch:
+        def __reduce__(self):
+            return (tmp_path / "unpickled").touch, ()
+
+    with h5py.File(private := tmp_path / "private.h5", "w") as file:
+        file["x"] = np.ones((16, 16))
+    layout = h5py.VirtualLayout((16, 16), float)
+    layout[:] = h5py.VirtualSource(private, "x", (16, 16))
+    with h5py.File(pointers := io.BytesIO(), "w") as file:
+        file["link"] = h5py.ExternalLink(private, "x")
+        file.create_dataset("external", (16, 16), "u1", external=[(private, 0, 256)])
+        file.create_virtual_dataset("virtual", layout)
+    for name, content in {"a.h5": pointers.getvalue(), "a.npy": npy(np.array([Touch()]))}.items():
+        assert name in refusal(api.post(f"/v1/uploads?name={name}", content=content), 422)
+    assert not (tmp_path / "unpickled").exists()
+
+
+def test_a_wrong_setting_is_named_without_its_password(tmp_path):
+    refused = Deployment(tmp_path, broker_url="reddis://:secret@127.0.0.1").run("migrate")
+    assert refused.returncode == 1 and refused.stderr.startswith("Error: DIPSERVE_BROKER_URL")
+    assert "secret" not in refused.stderr
 
 
 def test_a_files_name_is_never_a_path(lab, api):

@@ -173,6 +173,16 @@ def test_retention_removes_only_what_it_is_told_to(deployment, database):
     assert kept_after_sweep(keep_jobs_days=1) == {(recent, "sample"), (recent, "result")}
 
 
+def test_deleting_a_job_frees_the_disk(tmp_path):
+    migrate(database := Database.open(Settings(data_dir=tmp_path)))
+    with database.write() as tx:
+        job_id = add(tx)
+        attempts.save_checkpoint(tx, claim(tx), 1, bytes(10**7))
+    with database.write() as tx:
+        lifecycle.remove(tx, job_id)
+    assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 10**6
+
+
 def test_a_full_database_says_so_and_keeps_the_job(tmp_path):
     migrate(database := Database.open(Settings(data_dir=tmp_path)))
     with database.write() as tx:

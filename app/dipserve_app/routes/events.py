@@ -1,8 +1,8 @@
 """A job's events, as they happen."""
 
-import asyncio
 import itertools
 import json
+import time
 from collections.abc import AsyncIterator, Sequence
 from typing import Annotated
 
@@ -17,11 +17,11 @@ from dipserve_store.keys import Caller
 from dipserve_store.status import UNFINISHED
 from dipserve_store.tables import Record
 
-from ..service import POLL_SECONDS, CallerDep, JobDep, Service, ServiceDep
+from ..service import CallerDep, JobDep, Service, ServiceDep, pause_since
 
 router = APIRouter(tags=["outputs"])
 
-_POLLS_PER_PING = 100
+_POLLS_PER_PING = 50
 LastEventId = Annotated[
     int, Header(alias="Last-Event-ID", ge=0, lt=2**63, description="Only later events are sent.")
 ]
@@ -48,6 +48,7 @@ async def _follow(service: Service, caller: Caller, job_id: str, seen: int) -> A
         goes_on = jobs.get(tx, caller, job_id).status in UNFINISHED
         return goes_on, events.since(tx, job_id, seen)
 
+    started = time.monotonic()
     for poll in itertools.count(1):
         try:
             goes_on, fresh = await service.read(news)
@@ -60,4 +61,4 @@ async def _follow(service: Service, caller: Caller, job_id: str, seen: int) -> A
             return
         if poll % _POLLS_PER_PING == 0:
             yield KEEPALIVE_COMMENT
-        await asyncio.sleep(2 * POLL_SECONDS)
+        await pause_since(started)

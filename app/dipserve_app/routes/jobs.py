@@ -1,6 +1,5 @@
 """Submitting, finding and steering jobs."""
 
-import asyncio
 import time
 from collections.abc import Callable
 from typing import Annotated
@@ -18,7 +17,7 @@ from ..admission import Admission
 from ..intake import SubmissionDep
 from ..openapi import TASK_BODY
 from ..schemas import Check, Cursor, Job, Limit, Page, TextFilter
-from ..service import POLL_SECONDS, CallerDep, JobDep, Service, ServiceDep
+from ..service import CallerDep, JobDep, Service, ServiceDep, pause_since
 from .uploads import purge_soon
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
@@ -92,11 +91,11 @@ async def get_job(
     job: JobDep, service: ServiceDep, caller: CallerDep, request: Request, wait: Wait = 0
 ) -> Job:
     """The job. With `wait`, the reply comes when the job ends or the time has passed."""
-    job_id, deadline = job.id, time.monotonic() + wait
-    while job.status in UNFINISHED and time.monotonic() < deadline:
+    job_id, started = job.id, time.monotonic()
+    while job.status in UNFINISHED and time.monotonic() < started + wait:
         if service.stopping() or await request.is_disconnected():
             break
-        await asyncio.sleep(POLL_SECONDS)
+        await pause_since(started)
         job = await service.read(lambda tx: jobs.get(tx, caller, job_id))
     return Job.of(job)
 

@@ -33,7 +33,7 @@ def get_progress(job: JobDep, service: ServiceDep) -> Page[ProgressPoint]:
 
 @router.get("/samples")
 def list_samples(job: JobDep, service: ServiceDep) -> Page[Sample]:
-    """The steps that have an intermediate sample. Those of a series are with its items."""
+    """The `step` of each intermediate sample. Those of a series are with its items."""
     with service.database.read() as tx:
         return Page(items=[Sample(step=step) for step in artifacts.sample_steps(tx, job.id)])
 

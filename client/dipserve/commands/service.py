@@ -40,7 +40,8 @@ def _configured(data_dir: Path | None) -> Iterator["Settings"]:
     except ValidationError as error:
         first = error.errors()[0]
         name = f"DIPSERVE_{str(first['loc'][0]).upper()}"
-        raise click.ClickException(f"{name}: found {first['input']!r}. {first['msg']}.") from None
+        # Not the value itself, which may hold a password.
+        raise click.ClickException(f"{name}: {first['msg']}.") from None
     try:
         database = Database.open(settings)
         migrations.migrate(database)
