@@ -22,7 +22,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = ["README.md", *(f"docs/{n}.md" for n in ("python", "command-line", "files", "instruments"))]
 SHORT_JOBS = {"PYTHONPATH": str(ROOT / "tests/client/short_jobs")}
 
-BLOCK = re.compile(r'^( *)```(\w*)(?: title="(.+)")?\n(.*?)^\1```$', re.M | re.S)
+BLOCK = re.compile(r'^( *)```(\w*)(?: title="([^"]+)")?\n(.*?)^\1```$', re.M | re.S)
 # Installing and the demo have slow tests of their own.
 LEFT_OUT = re.compile(
     r"^(make|pip|git|docker|source|\.|cd dipserve|python3? -m (pip|venv)|dipserve demo)\s.*"

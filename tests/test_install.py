@@ -41,7 +41,7 @@ def git_url(folder):
 
 
 def new_environment(folder):
-    """A path in a .pth file is searched, but its own .pth files, which hold the checkout, are not."""
+    """The borrowed folder is searched, but not its own .pth files, which name the checkout."""
     venv.create(folder)
     own = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
     (own / "borrowed.pth").write_text(sysconfig.get_path("purelib"))

@@ -1,6 +1,7 @@
 """The `dipserve` command. A command's module is imported only when that command is named."""
 
 import importlib
+import os
 from typing import Any
 
 import click
@@ -47,11 +48,17 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
-        except BrokenPipeError:
-            raise  # click ends quietly when a pipe's reader has gone.
+        except (BrokenPipeError, click.ClickException, click.Abort, click.exceptions.Exit):
+            raise  # click has its own way with these.
         except (DipserveError, OSError, MemoryError) as error:
             click.echo(f"Error: {printable(error) or 'out of memory.'}", err=True)
             ctx.exit(getattr(error, "exit_code", 1))
+        except Exception as error:
+            runs_the_service = _COMMANDS[ctx.invoked_subcommand or "serve"][0] == "service"
+            if runs_the_service or os.environ.get("DIPSERVE_DEBUG"):
+                raise
+            message = f"{type(error).__name__}: {printable(error)}\nDIPSERVE_DEBUG=1 shows where."
+            raise click.ClickException(message) from None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -1,5 +1,6 @@
 import hashlib
 import socket
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -166,11 +167,21 @@ def test_a_series_is_stacked_and_listed_in_pages(client, monkeypatch):
     assert [each.document["item"] for each in client.jobs(parent=job)] == [0, 1, 2]
 
 
-def test_the_key_comes_from_the_environment(monkeypatch):
-    with running_service(workers=0) as locked:
+def test_a_locked_service_with_a_small_limit(monkeypatch):
+    with running_service(workers=0, max_upload_bytes=10**6) as locked:
         key = locked.deployment.create_key("scanner")
         monkeypatch.setenv("DIPSERVE_URL", locked.url)
         with pytest.raises(dipserve.Unauthorized, match="DIPSERVE_API_KEY"):
             dipserve.Client().jobs()
         monkeypatch.setenv("DIPSERVE_API_KEY", f"{key}\n")
         assert dipserve.Client().submit(fresh_task()).document["owner"] == "scanner"
+        with pytest.raises(dipserve.InvalidTask, match="DIPSERVE_MAX_UPLOAD_BYTES"):
+            dipserve.Client().upload(np.zeros(2**23))
+
+
+def test_a_notebook_shows_the_bar_and_a_log_does_not(client, monkeypatch, capsys):
+    client.submit(fresh_task(steps=2)).wait()
+    assert capsys.readouterr() == ("", "")
+    monkeypatch.setitem(sys.modules, "ipykernel", None)
+    client.submit(fresh_task(steps=2)).wait()
+    assert "2/2" in capsys.readouterr().out

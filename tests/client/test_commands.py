@@ -1,3 +1,4 @@
+import functools
 import json
 import re
 import shlex
@@ -19,11 +20,12 @@ from tests.support.processes import program, wait_for
 from tests.support.service import Deployment
 
 
-def test_every_way_in_gives_the_same_array(service, client, cli, monkeypatch):
+def test_every_way_in_gives_the_same_array(service, client, cli, monkeypatch, request):
     import torch
 
     threads = service.deployment.environment()["OMP_NUM_THREADS"]
     monkeypatch.setenv("OMP_NUM_THREADS", threads)
+    request.addfinalizer(functools.partial(torch.set_num_threads, torch.get_num_threads()))
     torch.set_num_threads(int(threads))
     task = fresh_task(steps=6, seed=3)
     path = write_task(task)
@@ -107,6 +109,12 @@ def test_a_result_that_could_not_be_saved_is_not_computed(cli, client, command):
     assert "an input" in cli(command, path, "-o", "scan/kspace.npy", code=2).stderr
     cli(command, path, "-o", "scan/task.json/a.npy", code=1)
     assert not client.jobs(labels=task["labels"])
+
+
+def test_a_crash_in_a_solver_leaves_no_traceback(cli, monkeypatch):
+    monkeypatch.setattr("dipserve_models.loop.run", lambda *_, **__: 1 / 0)
+    said = cli("run", write_task(fresh_task()), "-o", "a.npy", code=1).stderr
+    assert said.startswith("Error: ZeroDivisionError")
 
 
 def test_ctrl_c_leaves_the_job_running_and_says_how_to_return(spawn, cli, client):

@@ -98,6 +98,14 @@ def test_bad_files_hold_up_no_other(task, watch_once):
     assert watch_once("--pattern", "*.NPY") == []
 
 
+def test_a_file_that_a_proxy_refuses_holds_up_no_other(task, watch_once, proxy):
+    for scale, name in enumerate("ab", 1):
+        np.save(f"in/{name}.npy", scale * task["instrument"]["kspace"])
+    proxy.faults["POST /v1/uploads"] = [(413, "Too large")]
+    events = watch_once("--url", proxy.url, code=1)
+    assert events == [("saved", "b.npy"), ("skipped", "a.npy"), ("submitted", "b.npy")]
+
+
 def test_the_new_file_stands_for_the_example_in_every_field(task, watch_once, client):
     arrays = task["instrument"]
     instrument = {**arrays, "kspace": "example.mat#k", "mask": "example.mat#m"}

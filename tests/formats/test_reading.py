@@ -58,6 +58,12 @@ def test_i_and_q_near_30000_keep_size_and_phase(name, names, part, tmp_path, loa
     assert_array_equal(arrange(task, {"kspace": read}).arrays["kspace"][0], field)
 
 
+def test_a_wide_column_major_matrix_is_copied_whole(tmp_path, load):
+    matrix = rng.random((3, 700))
+    savemat(tmp_path / "a.mat", {"A": matrix})
+    assert_array_equal(load(tmp_path / "a.mat")["A"], matrix)
+
+
 def test_both_mat_versions_name_structs_and_cells_alike(tmp_path, load):
     volume, mask = np.arange(24, dtype=np.int16).reshape(2, 3, 4), FIELD.real > 0
     variables = {

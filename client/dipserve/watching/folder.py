@@ -44,7 +44,8 @@ class Folder:
         for parent, folders, files in os.walk(self.root):
             folders[:] = [each for each in folders if self._wanted(Path(parent, each))]
             for path in (Path(parent, each) for each in files):
-                if fnmatch.fnmatch(path.name.lower(), self._pattern) and self._wanted(path):
+                matches = fnmatch.fnmatch(path.name.lower(), self._pattern)
+                if matches and self._wanted(path) and path.is_file():
                     yield path
 
     def _wanted(self, path: Path) -> bool:

@@ -3,11 +3,23 @@
 import collections
 import contextlib
 import hashlib
+import math
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 from ..client import Client
-from ..errors import InvalidTask, JobCancelled, JobFailed, NotFinished, NotFound, public_errors
+from ..errors import (
+    InvalidTask,
+    JobCancelled,
+    JobFailed,
+    NotFinished,
+    NotFound,
+    ServiceError,
+    Unauthorized,
+    Unavailable,
+    public_errors,
+)
 from ..result import format_of, write_whole
 from ..sources import FileSource, sha256
 from .folder import Folder, Stamp, stamp
@@ -17,7 +29,7 @@ from .template import Template
 Tell = Callable[[str, str, str], None]
 """Is given an event, the file's name, and a job id, an output or a reason."""
 
-_BATCH = 20
+_BATCH, _RETRY_SECONDS = 20, 30
 
 
 class Watcher:
@@ -27,7 +39,8 @@ class Watcher:
         self._client, self._folder, self._template = client, folder, template
         self._out, self._format, self._tell = out, format, tell
         self._ledger = Ledger(out)
-        self._refused: dict[str, Stamp] = {}
+        self._refused: dict[str, tuple[Stamp, float]] = {}
+        """Files that are left alone until they change, or until a time."""
         self._pending = collections.deque(
             job for job, record in self._ledger.by_job.items() if record.state == "submitted"
         )
@@ -49,7 +62,10 @@ class Watcher:
 
     def _is_new(self, name: str, now: Stamp) -> bool:
         record = self._standing(name)
-        return now != self._refused.get(name) and (record is None or record.stamp != now)
+        refused, until = self._refused.get(name, ((), 0))
+        if refused == now and time.monotonic() < until:
+            return False
+        return record is None or record.stamp != now
 
     def _standing(self, name: str) -> Record | None:
         """A failed file gets another chance once the task has been changed."""
@@ -73,9 +89,12 @@ class Watcher:
             job = self._client.submit(
                 self._template.task_for(path, name[-1000:]), idempotency_key=key, progress=False
             )
-        except (InvalidTask, OSError) as error:
-            # It may only be half written, so it is tried again when it changes.
-            self._refused[name] = seen
+        except (Unavailable, Unauthorized):
+            raise
+        except (InvalidTask, ServiceError, OSError) as error:
+            # An unusable file may only be half written. Other faults may pass by themselves.
+            pause = math.inf if isinstance(error, InvalidTask) else _RETRY_SECONDS
+            self._refused[name] = seen, time.monotonic() + pause
             self._fault("skipped", name, error)
             return
         output = self._ledger.free_output(name, self._format)

@@ -1,10 +1,11 @@
 """ISMRMRD raw data as centred k-space, (slices, coils, lines, readout), and its noise scan.
 
-Lines that were not acquired are zero. Acquisitions are read in slabs, as the `ismrmrd` package
-takes a millisecond for each one.
+Lines that were not acquired are zero. Acquisitions are read in slabs, where the `ismrmrd`
+package would build an object for each.
 """
 
 import functools
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -12,12 +13,14 @@ from xml.etree import ElementTree
 
 import h5py
 import numpy as np
-from ismrmrd import constants as flag
 from scipy import fft
 
 from dipserve_models.task import Array
 
 from .entries import Entry, Unreadable, check_size, entry
+
+with warnings.catch_warnings():  # Importing it turns on every warning in the process.
+    from ismrmrd import constants as flag
 
 _NOT_IMAGING = (
     flag.ACQ_IS_NOISE_MEASUREMENT,
@@ -31,7 +34,7 @@ _NOT_IMAGING = (
     flag.ACQ_IS_PHASE_STABILIZATION,
 )
 _SERIES_COUNTERS = ("repetition", "set", "phase", "contrast", "slice")
-_SLAB = 256
+_SLAB = 64
 
 
 @dataclass(frozen=True)
