@@ -3,7 +3,14 @@
 import { h } from "../dom.js";
 import { number } from "../format.js";
 
-const HEIGHT = 190;
+const HEIGHT = 180;
+/** Up to how many decades each set of ticks serves. */
+const LEADING_DIGITS = [
+  [0.5, [1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8]],
+  [1, [1, 1.5, 2, 3, 5, 7]],
+  [2.5, [1, 2, 5]],
+  [Infinity, [1]],
+];
 
 export class MisfitChart {
   element = h("div.chart", { role: "figure", "aria-label": "Misfit against step" });
@@ -30,6 +37,7 @@ export class MisfitChart {
       height: HEIGHT,
       padding: [8, 14, 0, 0],
       cursor: { y: false, drag: { x: false } },
+      legend: { markers: { width: 0 } }, // The style sheet draws them.
       scales: {
         x: { time: false, range: () => [0, this.#total] },
         y: { distr: 3, range: (_, low, high) => (low ? [low / 1.3, high * 1.3] : [0.5, 2]) },
@@ -76,7 +84,7 @@ export class MisfitChart {
 /** Round values, few enough to read whether the curve spans a factor of 2 or of a million. */
 function logTicks(_plot, _axis, low, high) {
   const decades = Math.log10(high / low);
-  const leading = decades < 1 ? [1, 1.5, 2, 3, 5, 7] : decades < 2.5 ? [1, 2, 5] : [1];
+  const leading = LEADING_DIGITS.find(([most]) => decades < most)[1];
   const every = Math.ceil(decades / 7);
   const ticks = [];
   for (let power = Math.floor(Math.log10(low)); power <= Math.log10(high); power++) {

@@ -75,7 +75,7 @@ export async function jobView(id, signal) {
     misfit.hidden = !history.some((point) => point.misfit !== null);
     chart.update(history, isActive(watched) ? watched.progress.total : history.at(-1)?.step);
     const finished = job.status === "succeeded";
-    viewer.update({
+    await viewer.update({
       samplesPath: jobPath(watched.id),
       steps,
       finished,
@@ -86,6 +86,7 @@ export async function jobView(id, signal) {
   let seen = {};
   async function refresh() {
     const job = await get(path, signal);
+    show(job);
     if (job.status !== seen.status || job.progress.step !== seen.step) {
       const watched = await watchedJob(job, signal);
       if (watched) await showPictures(job, watched);
@@ -94,7 +95,6 @@ export async function jobView(id, signal) {
       }
       seen = { status: job.status, step: job.progress.step, watched: watched?.id };
     }
-    show(job);
     return isActive(job) && REFRESH_MS;
   }
 

@@ -49,7 +49,7 @@ export class Viewer {
   }
 
   /** The job at `samplesPath` has samples at `steps`; `emptyMessage` stands in for a picture. */
-  update({ samplesPath, steps, finished, emptyMessage }) {
+  async update({ samplesPath, steps, finished, emptyMessage }) {
     if (samplesPath !== this.#samplesPath) this.#pictures.clear(); // A series has moved on.
     if (!steps.includes(this.#choice.step)) this.#choice.step = null;
     this.#samplesPath = samplesPath;
@@ -58,16 +58,17 @@ export class Viewer {
     for (const input of this.#ui.layers.querySelectorAll("input")) {
       input.disabled = !finished && input.value !== "image";
     }
-    if (!finished && !steps.length) this.#ui.stage.message = emptyMessage;
-    else if (this.#wanted().url !== this.#shown?.url) this.#draw();
     this.#showTimeline();
+    if (!finished && !steps.length) this.#ui.stage.message = emptyMessage;
+    else if (finished || this.#wanted().url !== this.#shown?.url) await this.#draw();
   }
 
   #buildControls() {
+    const redraw = () => this.#draw().catch((error) => (this.#ui.stage.message = error.message));
     const choose = (name) => (value) => {
       this.#choice[name] = value;
       this.#showTimeline();
-      this.#draw();
+      redraw();
     };
     const slider = (name, onchange) =>
       h("input", {
@@ -78,7 +79,7 @@ export class Viewer {
       });
     return {
       stage: new Stage((pixel) => this.#read(pixel), this.#signal),
-      window: new WindowControl(() => this.#draw()),
+      window: new WindowControl(redraw),
       layers: segmented("Layer", LAYERS, "image", choose("layer")),
       parts: segmented(
         "Part",
@@ -140,11 +141,9 @@ export class Viewer {
       if (turn !== this.#draws) return;
       this.#shown = { url, picture, baseline };
       this.#paint(scale.ranges);
-    } catch (error) {
-      if (turn !== this.#draws) return;
-      this.#ui.stage.message = error.message;
+    } finally {
+      if (turn === this.#draws) this.element.ariaBusy = null;
     }
-    this.element.ariaBusy = null;
   }
 
   #paint(ranges) {

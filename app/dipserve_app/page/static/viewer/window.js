@@ -27,6 +27,7 @@ export class WindowControl {
         step: "any",
         "aria-label": name,
         onchange: ({ target }) => move(end, target.valueAsNumber),
+        onblur: onchange, // Puts the value in use back over a refused one.
       }),
     );
     this.sliders = ends.map((name, end) =>
