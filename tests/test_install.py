@@ -3,6 +3,7 @@
 Dependencies are borrowed from the running environment, so nothing is downloaded.
 """
 
+import re
 import subprocess
 import sys
 import sysconfig
@@ -66,7 +67,8 @@ def test_an_installed_service_runs_a_job_beside_a_users_own_modules(source, tmp_
     service.command = [str(dipserve), "serve", "--port", str(service.port)]
     try:
         service.start().wait_ready()
-        assert all(service.api.get(path).is_success for path in ("/", "/page/main.js", "/docs"))
+        script = re.search(r'src="([^"]+\.js)"', service.api.get("/").text)[1]
+        assert service.api.get(script).is_success and service.api.get("/docs").is_success
         run(dipserve, "simulate", "sample", "--instrument", "mri", "-o", "scan", **settings)
         task = lab / "scan/task.json"
         task.write_text(task.read_text().replace("{", '{"method": {"steps": 10},', 1))

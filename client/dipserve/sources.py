@@ -53,7 +53,7 @@ class MemorySource:
 
     def __init__(self, name: str, values: object) -> None:
         if isinstance(values, np.ma.MaskedArray) and np.any(values.mask):  # NaN: not measured.
-            values = values.astype(np.result_type(values.dtype, np.float32)).filled(np.nan)
+            values = np.ma.filled(values.astype(np.result_type(values.dtype, np.float32)), np.nan)
         try:
             array = np.asarray(values)
         except (TypeError, ValueError, RuntimeError) as error:

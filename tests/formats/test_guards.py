@@ -125,6 +125,16 @@ def test_an_ome_tiff_leads_to_no_other_file(tmp_path, load):
     assert not load(tmp_path / "a.tif")["data"].any()
 
 
+@pytest.mark.parametrize("attribute", ["SizeT", "PlaneCount"])
+def test_planes_that_an_ome_tiff_only_declares_are_left_out(attribute, tmp_path, load):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, VALUES, ome=True)
+    honest = tifffile.tiffcomment(path)
+    assert f'{attribute}="1"' in honest
+    tifffile.tiffcomment(path, honest.replace(f'{attribute}="1"', f'{attribute}="{10**15}"'))
+    assert load(path)["data"].shape == VALUES.shape
+
+
 def test_a_nifti_header_leads_to_no_other_file(tmp_path, refusal):
     nibabel.save(nibabel.Nifti1Pair(VALUES, np.eye(4)), tmp_path / "a.img")
     (tmp_path / "a.hdr").rename(tmp_path / "a.nii")
@@ -180,6 +190,12 @@ def write_boasting_files(folder):
             file.pages.first.tags[tag].overwrite(HUGE[0])
         file.pages.first.tags["ImageDescription"].overwrite("")
 
+    for name, description in {
+        "imagej.tif": "ImageJ=1.54\nimages=900000000\nframes=900000000\n",
+        "shaped.tif": '{"shape": [900000000, 40, 48]}',
+    }.items():
+        tifffile.imwrite(folder / name, VALUES, description=description, metadata=None)
+
     WRITERS["a.png"](folder / "a.png", VALUES)
     header = (folder / "a.png").read_bytes()[12:33]
     boast = b"IHDR" + struct.pack(">2I", *HUGE) + header[12:17]
@@ -217,4 +233,4 @@ def test_a_small_file_that_declares_a_huge_array_is_refused_at_once(tmp_path):
     assert {line.split()[1] for line in lines} == {path.name for path in tmp_path.iterdir()}
     for line in lines:
         assert float(line.split()[0]) < 1, line
-        assert "declares an array of shape" in line or "declares too large" in line
+        assert "declares" in line and "fits in memory" not in line

@@ -169,6 +169,18 @@ def test_tiff_frames_appended_one_by_one_are_one_stack(tmp_path, load):
     assert_array_equal(load(tmp_path / "a.tif")["data"], stack, strict=True)
 
 
+@pytest.mark.parametrize("options", [{"imagej": True}, {"ome": True}])
+def test_a_hyperstack_keeps_its_axes(options, tmp_path, load):
+    stack = rng.random((5, 2, 16, 20), np.float32)
+    tifffile.imwrite(tmp_path / "a.tif", stack, metadata={"axes": "TCYX"}, **options)
+    assert_array_equal(load(tmp_path / "a.tif")["data"], stack)
+
+
+def test_a_one_bit_png_is_a_mask(tmp_path, load):
+    Image.fromarray(GREY > 99).save(tmp_path / "a.png")
+    assert_array_equal(load(tmp_path / "a.png")["data"] != 0, GREY > 99)
+
+
 def test_planar_colour_comes_last(tmp_path, load):
     planes = np.moveaxis(COLOUR, -1, 0)
     tifffile.imwrite(tmp_path / "a.tif", planes, photometric="rgb", metadata=None)

@@ -14,6 +14,7 @@ SAME_TABLE = {
     "Unicode text": PLAIN.replace(",", "\t").encode("utf-16"),
     "heading in cp1252": ("a µV,b µV,c µV\n" + PLAIN).encode("cp1252"),
     "title": "Run 12 of 2 May\n\n,,\nx,y,z\n" + PLAIN + ",,\n\n",
+    "old Mac": PLAIN.replace("\n", "\r"),
     "comments": "# gain, 2\n%%%\n" + PLAIN + "####\n",
     "decimal commas": "0,25;-1,5;3000\n1E-05;2;4,125",
     "decimal commas and spaces": "0,25 -1,5 3000\n1E-05 2 4,125",

@@ -11,6 +11,8 @@ from dipserve_models.task import Array
 
 from .entries import ONLY_ARRAY, Entry, Unreadable, check_size, entry
 
+_GREY_MODES = {"1": "u1", "L": "u1", "I;16": "u2"}
+
 
 def scan(path: Path, limit: float) -> Iterator[Entry]:
     try:
@@ -19,14 +21,26 @@ def scan(path: Path, limit: float) -> Iterator[Entry]:
         raise Unreadable(f"declares too large a picture. {str(error).split(',')[0]}") from None
     with picture:
         check_size((picture.height, picture.width, len(picture.getbands())), "u1", limit)
-        if picture.format == "PNG":  # Pillow would cut 16-bit colour to 8 bits.
-            picture.verify()
-            values = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
+        if picture.format != "PNG":
+            values = _plain(np.asarray(ImageOps.exif_transpose(picture).convert("RGB")))
         else:
-            values = np.asarray(ImageOps.exif_transpose(picture).convert("RGB"))
-    values = values[..., : 3 if values.shape[-1] >= 3 else 1]
-    values = values[..., 0] if is_grey(values) else values
+            picture.verify()
+            if dtype := _GREY_MODES.get(picture.mode):
+                yield entry(ONLY_ARRAY, picture.size[::-1], dtype, lambda: _decode_png(path))
+                return
+            values = _decode_png(path)
     yield entry(ONLY_ARRAY, values.shape, values.dtype, values.view)
+
+
+def _decode_png(path: Path) -> Array:
+    """Pillow would cut 16-bit colour to 8 bits."""
+    return _plain(np.atleast_3d(imagecodecs.png_decode(path.read_bytes())))
+
+
+def _plain(channels: Array) -> Array:
+    """Without alpha, and without a colour axis that says nothing."""
+    colour = channels.shape[-1] >= 3 and not is_grey(channels[..., :3])
+    return channels[..., :3] if colour else channels[..., 0]
 
 
 def is_grey(colours: Array) -> bool:

@@ -11,10 +11,12 @@ import numpy as np
 
 from dipserve_models.task import Array
 
-from .entries import ONLY_ARRAY, Entry, Unreadable, check_size, entry
+from .entries import ONLY_ARRAY, Entry, Unreadable, entry
 
 Row = tuple[int, list[str]]
 """A line's number, and its cells."""
+
+MAX_BYTES, MAX_LINES = 2**28, 2**21
 
 _SHEET_ERROR = re.compile(r"#([A-Z/0]+[!?]|N/A|#+(?=[,;\t]))")
 _NEARLY_NUMBER = re.compile(rf"[-+(]?[\d.,'．， ]+([eE][-+]?\d+)?[-)%]?|{_SHEET_ERROR.pattern}")
@@ -25,14 +27,20 @@ _MINUS_AND_SPACES = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " "})
 
 
 def scan(path: Path, limit: float) -> Iterator[Entry]:
-    check_size([path.stat().st_size], "u1", limit)
-    data = path.read_bytes()
-    text = data.decode(json.detect_encoding(data), errors="replace")
-    if "\0" in text:
+    with path.open("rb") as file:
+        start = file.read(1024)
+    encoding = json.detect_encoding(start)
+    if "\0" in start.decode(encoding, errors="replace"):
         raise Unreadable("is binary, not a table of numbers in text")
+    # Text is parsed whole, at many times its size.
+    if path.stat().st_size > min(limit, MAX_BYTES):
+        raise Unreadable(f"is a table of over {min(limit, MAX_BYTES):,} bytes. Save it as .npy")
+    text = path.read_text(encoding, errors="replace")
+    if text.count("\n") > MAX_LINES:
+        raise Unreadable(f"is a table of over {MAX_LINES:,} lines. Save it as .npy")
     lines = [
         (number, line)
-        for number, line in enumerate(text.translate(_MINUS_AND_SPACES).splitlines(), 1)
+        for number, line in enumerate(text.translate(_MINUS_AND_SPACES).split("\n"), 1)
         if line.strip(' \t,;|"\x1a') and not _is_comment(line)
     ]
     if not lines:

@@ -1,9 +1,11 @@
 """TIFF pictures and stacks. Colour is on the last axis; alpha is dropped; a palette is applied."""
 
 import functools
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
@@ -18,10 +20,8 @@ from .pictures import is_grey
 def scan(path: Path, limit: float) -> Iterator[Entry]:
     with _open(path) as file:
         _check_chain(file)
-        # tifffile makes a series of each frame that it was given one by one.
-        frames = {(each.shape, each.dtype, len(each)) for each in file.series}
-        appended = len(file.series) > 1 and len(frames) == 1 and len(file.series[0]) == 1
-    with _open(path, **({"is_shaped": False} if appended else {})) as file:
+        flags = _ignored_metadata(file)
+    with _open(path, **flags) as file:
         every = file.series
         for index, series in enumerate(every, 1):
             name = ONLY_ARRAY if len(every) == 1 else f"series{index}"
@@ -34,6 +34,31 @@ def scan(path: Path, limit: float) -> Iterator[Entry]:
 def _open(path: Path, **flags: Any) -> tifffile.TiffFile:
     # OME and Micro-Manager metadata can name other files.
     return tifffile.TiffFile(path, _multifile=False, is_mmstack=False, is_ndtiff=False, **flags)
+
+
+def _ignored_metadata(file: tifffile.TiffFile) -> dict[str, bool]:
+    """Switches off a description that is less true than the pages themselves."""
+    if file.is_ome:
+        # tifffile allocates for every plane that is declared, whether or not this file holds it.
+        room = len(file.pages) * file.pages.first.samplesperpixel
+        return {"is_ome": False} if _ome_planes(file.ome_metadata or "") > room else {}
+    # It also makes a series of each frame that it was given one by one.
+    frames = {(each.shape, each.dtype, len(each)) for each in file.series}
+    appended = len(file.series) > 1 and len(frames) == 1 and len(file.series[0]) == 1
+    return {"is_shaped": False} if appended else {}
+
+
+def _ome_planes(document: str) -> int:
+    root = ElementTree.fromstring(document)
+    sized = sum(
+        math.prod(max(1, int(each.get(f"Size{axis}", 1))) for axis in "ZCT")
+        for each in root.iter()
+        if each.tag.endswith("Pixels")
+    )
+    counted = sum(
+        abs(int(each.get("PlaneCount", each.get("NumPlanes", 0)))) for each in root.iter()
+    )
+    return max(sized, counted)
 
 
 def _check_chain(file: tifffile.TiffFile) -> None:
