@@ -33,4 +33,4 @@ def make_sample(kind: str) -> Sample:
                 section[name] = f"{_FILE_NAME}#{name}"
     npz = io.BytesIO()
     np.savez(npz, **arrays)
-    return Sample({**task, "labels": {"sample": kind}}, npz.getvalue())
+    return Sample({**task, "labels": {"data": "simulated"}}, npz.getvalue())

@@ -6,11 +6,11 @@ import { duration, moment, plural, title } from "../format.js";
 import { watchedJob } from "../job/series.js";
 import { badge, fileNames, jobLink, methodName, progressBar, timeLeft } from "../status.js";
 
-const THUMBNAIL_WIDTH = 400;
+const THUMBNAIL_SIDE = 400;
 const PREVIEW_EVERY_MS = 2000;
 
 export class Card {
-  #thumbnail = h("div.thumbnail", { "aria-hidden": true });
+  #thumbnail = h("div.thumbnail", { "aria-hidden": true }, "No image yet");
   #text = h("div.card-text");
   #showText = renderer(this.#text, cardText);
   #job;
@@ -43,14 +43,8 @@ export class Card {
       if (!path || path === this.#pictured.path) return;
       this.#pictured.path = path;
       const png = await (await request(path, { signal: this.#signal })).blob();
-      const bitmap = await createImageBitmap(png, {
-        resizeWidth: THUMBNAIL_WIDTH,
-        resizeQuality: "high",
-      });
-      if (path !== this.#pictured.path) return;
-      const canvas = h("canvas", { width: bitmap.width, height: bitmap.height });
-      canvas.getContext("bitmaprenderer").transferFromImageBitmap(bitmap);
-      fill(this.#thumbnail, canvas);
+      const canvas = await thumbnail(png);
+      if (path === this.#pictured.path) fill(this.#thumbnail, canvas);
     } catch {
       this.#pictured.path = null; // The next update tries again; the list itself reports outages.
     }
@@ -68,23 +62,27 @@ export class Card {
   }
 }
 
+async function thumbnail(png) {
+  const bitmap = await createImageBitmap(png);
+  const scale = Math.min(1, THUMBNAIL_SIDE / Math.max(bitmap.width, bitmap.height));
+  const [width, height] = [bitmap.width, bitmap.height].map((side) => Math.ceil(side * scale));
+  const canvas = h("canvas", { width, height });
+  const context = Object.assign(canvas.getContext("2d"), { imageSmoothingQuality: "high" });
+  context.drawImage(bitmap, 0, 0, width, height);
+  bitmap.close();
+  return canvas;
+}
+
 function cardText({ task, files, items, status, progress, report, error, created_at }) {
-  const outcome = [
-    methodName(task.method),
-    items && plural(items, "item"),
-    report?.seconds != null && duration(report.seconds),
-    status === "running" && timeLeft(progress),
-  ];
+  const time = status === "running" ? timeLeft(progress) : report && duration(report.seconds);
+  const chip = ([name, value]) => h("span.chip", {}, `${name}=${value}`);
   return [
-    h("div.row.spread", {}, h("strong", {}, title(task.instrument.kind)), badge(status)),
     status === "running" && progressBar(progress),
+    h("div.row.spread", {}, badge(status), h("span.muted", {}, time)),
+    h("strong", {}, title(task.instrument.kind), items && `, ${plural(items, "item")}`),
     h("p.source", {}, fileNames(files)),
-    h("p.muted", {}, outcome.filter(Boolean).join(" · "), h("br"), moment(created_at)),
+    h("p.muted", {}, methodName(task.method), h("br"), moment(created_at)),
     error && h("p.reason", {}, error),
-    h(
-      "div.row",
-      {},
-      Object.entries(task.labels).map(([name, value]) => h("span.chip", {}, `${name}=${value}`)),
-    ),
+    h("div.row", {}, Object.entries(task.labels).map(chip)),
   ];
 }

@@ -77,7 +77,9 @@ export class TaskForm {
     const [measurements, ...rivals] = [...fields, ...fieldsOf(this.#schema.task)].filter(
       isArrayRef,
     );
-    measurements.rivals = rivals.map(({ name }) => name);
+    // Where a second array is required, a lone one could be either.
+    if (!rivals.some(({ required }) => required))
+      measurements.rivals = rivals.map(({ name }) => name);
     this.#kinds.instrument = values.kind;
     this.#sections.instrument.show(fields, values);
     const methods = this.#schema.methods[values.kind];
