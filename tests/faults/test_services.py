@@ -85,13 +85,15 @@ def test_a_database_outage_longer_than_the_lease_takes_no_job_away(deployment, f
 
 
 @pytest.mark.parametrize("new_stack", ["cluster"], indirect=True)
-def test_callers_are_told_of_a_database_outage(deployment, faults):
+def test_in_a_database_outage_callers_are_told_and_a_new_worker_waits(deployment, faults):
     api = deployment.serve().api
     with faults.database_down():
+        worker = deployment.worker()
+        worker.wait_until(lambda: "waiting out an outage" in worker.output(), "it to notice")
         replies = [api.get(path) for path in ("/healthz", "/readyz", "/v1/jobs")]
     assert [reply.status_code for reply in replies] == [200, 503, 503]
     assert "Retry-After" in replies[2].headers and "database" in replies[2].json()["detail"]
-    assert api.items("/v1/jobs") == []
+    assert ran_once(api, api.submit(small_task()))
 
 
 def test_duplicate_messages_and_cancels_that_race_with_completion(deployment):

@@ -19,9 +19,9 @@ from dipserve_store import attempts
 from dipserve_store.database import Database
 from dipserve_store.errors import LeaseLost, Unavailable
 from dipserve_store.lifecycle import Lease
+from dipserve_store.outages import patiently
 from dipserve_store.settings import Settings
 
-from .outages import patiently
 from .watchdog import Watchdog
 
 _TICK_SECONDS = 0.1

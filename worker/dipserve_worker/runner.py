@@ -26,10 +26,10 @@ from dipserve_store.files import Files
 from dipserve_store.formats import read_array
 from dipserve_store.jobs import Input
 from dipserve_store.lifecycle import Lease
+from dipserve_store.outages import patiently
 from dipserve_store.settings import Settings
 from dipserve_store.tables import Record
 
-from .outages import patiently
 from .recorder import Recorder
 
 log = structlog.get_logger()

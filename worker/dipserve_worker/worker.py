@@ -18,10 +18,10 @@ from dipserve_store import broker, lifecycle, workers
 from dipserve_store.database import Database
 from dipserve_store.errors import LeaseLost, Unavailable
 from dipserve_store.files import open_files
+from dipserve_store.outages import patiently
 from dipserve_store.settings import Settings
 from dipserve_store.tables import Record
 
-from .outages import patiently
 from .resources import Resources
 from .runner import Runner
 

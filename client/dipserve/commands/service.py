@@ -24,12 +24,12 @@ _data_dir = click.option(
 
 
 @contextmanager
-def _configured(data_dir: Path | None) -> Iterator["Settings"]:
+def _configured(data_dir: Path | None, *, patient: bool = False) -> Iterator["Settings"]:
     """The settings, over an up-to-date database. Expected errors leave without a traceback."""
     from pydantic import ValidationError
 
     from dipserve_models.task import TaskError
-    from dipserve_store import logs, migrations
+    from dipserve_store import logs, migrations, outages
     from dipserve_store.database import Database
     from dipserve_store.errors import StoreError
     from dipserve_store.settings import Settings
@@ -44,7 +44,10 @@ def _configured(data_dir: Path | None) -> Iterator["Settings"]:
         raise click.ClickException(f"{name}: {first['msg']}.") from None
     try:
         database = Database.open(settings)
-        migrations.migrate(database)
+        if patient:
+            outages.patiently(lambda: migrations.migrate(database))
+        else:
+            migrations.migrate(database)
         database.engine.dispose()
         yield settings
     except (StoreError, TaskError, OSError) as error:
@@ -103,7 +106,7 @@ def worker(device: str, check: bool, data_dir: Path | None) -> None:
             if socket.gethostname() not in {each.host for each in workers.alive(tx)}:
                 raise click.ClickException("No worker on this host reports alive.")
         return
-    with _configured(data_dir) as settings:
+    with _configured(data_dir, patient=True) as settings:
         from dipserve_worker.worker import Worker
 
         Worker(settings, device).run()

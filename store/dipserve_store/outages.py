@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import structlog
 
-from dipserve_store.errors import Unavailable
+from .errors import Unavailable
 
 Answer = TypeVar("Answer")
 log = structlog.get_logger()
