@@ -1,12 +1,30 @@
 """The one loop that drives any solver, for the worker, the command line and Python alike."""
 
+import dataclasses
 import enum
 import time
 
-import numpy as np
+import torch
 
+from .hardware import keep_freed_memory, pick_device
+from .instruments import build_problem
+from .report import conclude, finite_or_none
+from .solvers import build_solver
 from .state import State
-from .task import Arrays, Progress, Reconstruction, Sample, Task, plan_task
+from .task import (
+    Arrays,
+    Plan,
+    Progress,
+    Reconstruction,
+    Sample,
+    Task,
+    join_series,
+    plan_task,
+    series_item,
+)
+
+_SAMPLES = 16
+_PROGRESS_SECONDS = 0.25
 
 
 class Command(enum.Enum):
@@ -50,27 +68,78 @@ def run(
     resume: State | None = None,
 ) -> Reconstruction:
     """Reconstructs a task. `arrays` has one entry for each of `task.array_refs()`."""
-    # TEMPORARY stand-in with the final contract, until the solvers land.
-    import torch
-
-    observer = observer or Observer()
     plan = plan_task(task, arrays)
-    image = np.random.default_rng(task.seed).random(plan.shape, dtype=np.float32)
-    saved = time.monotonic()
-    for step in range(resume.step + 1 if resume else 1, plan.steps + 1):
-        command = observer.command()
-        every = observer.checkpoint_seconds
-        if command is Command.SUSPEND or (every and time.monotonic() - saved > every):
-            observer.checkpoint(State(step - 1, {"x": torch.zeros(3)}, {}))
+    observer = observer or Observer()
+    keep_freed_memory()
+    if plan.items is None:
+        return _run_item(plan, arrays, pick_device(device), observer, resume)
+    assert resume is None, "A series is resumed item by item."
+    results = []
+    for index in range(plan.items):
+        item_task, item_arrays = series_item(plan.task, arrays, index)
+        watcher = _ItemObserver(observer, index, plan.items)
+        results.append(run(item_task, item_arrays, device=device, observer=watcher))
+    return join_series(results)
+
+
+@torch.no_grad()
+def _run_item(
+    plan: Plan, arrays: Arrays, device: torch.device, observer: Observer, resume: State | None
+) -> Reconstruction:
+    started = saved = shown = time.monotonic()
+    problem = build_problem(plan.task, arrays, device)
+    solver = build_solver(plan.task, problem)
+    state = resume.to(device) if resume else State(0, solver.init(), {"seconds": 0.0})
+    first_step, stepping_since = state.step, time.monotonic()
+
+    def timed(state: State) -> State:
+        seconds = state.values["seconds"] + time.monotonic() - started
+        return dataclasses.replace(state, values={"seconds": seconds})
+
+    while state.step < plan.steps:
+        command, interval = observer.command(), observer.checkpoint_seconds
+        if command is Command.FINISH:
+            break
+        if command is Command.SUSPEND or (interval and time.monotonic() - saved >= interval):
+            observer.checkpoint(timed(state))
             saved = time.monotonic()
         if command is Command.SUSPEND:
             raise Suspended
-        if command is Command.FINISH:
-            break
-        time.sleep(0.01)
-        sampled = step * 16 // plan.steps > (step - 1) * 16 // plan.steps
+
+        draw = solver.step(state)
+        state = dataclasses.replace(state, step=state.step + 1)
+        step, now = state.step, time.monotonic()
+        sampled = step * _SAMPLES // plan.steps > (step - 1) * _SAMPLES // plan.steps
         if sampled:
-            observer.sample(Sample(step, image**step, image**step))
-        if sampled or step % 25 == 0:
-            observer.progress(Progress(step, plan.steps, 1 + 1 / step, 1, 0, 1))
-    return Reconstruction(image, image, image, {"warnings": [], "seconds": 1.0})
+            views = (problem.result(each, step) for each in (draw.image, solver.mean(state)))
+            observer.sample(Sample(step, *views))
+        if sampled or now - shown >= _PROGRESS_SECONDS:
+            eta = (now - stepping_since) / (step - first_step) * (plan.steps - step)
+            misfit, noise = finite_or_none(draw.misfit), finite_or_none(draw.injected_noise) or 0.0
+            target = None if misfit is None else solver.misfit_target
+            observer.progress(Progress(step, plan.steps, misfit, target, noise, eta))
+            shown = now
+    return conclude(plan, arrays, problem, solver, timed(state))
+
+
+class _ItemObserver(Observer):
+    """Shows one item of a series as part of the whole."""
+
+    def __init__(self, whole: Observer, index: int, items: int) -> None:
+        self._whole, self._index, self._items = whole, index, items
+        self._started = time.monotonic()
+
+    def command(self) -> Command:
+        return self._whole.command()
+
+    def progress(self, progress: Progress) -> None:
+        left = progress.eta_seconds or 0.0
+        each = time.monotonic() - self._started + left
+        self._whole.progress(
+            dataclasses.replace(
+                progress,
+                step=self._index * progress.total + progress.step,
+                total=self._items * progress.total,
+                eta_seconds=left + each * (self._items - self._index - 1),
+            )
+        )

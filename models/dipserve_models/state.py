@@ -13,6 +13,11 @@ class State:
     tensors: dict[str, torch.Tensor]
     values: dict[str, Any]
 
+    def to(self, device: torch.device) -> "State":
+        """A copy that a solver may change."""
+        tensors = {name: each.to(device, copy=True) for name, each in self.tensors.items()}
+        return State(self.step, tensors, self.values)
+
     def to_bytes(self) -> bytes:
         # Imported here, so that the models run where only torch and the SciPy stack are installed.
         from safetensors.torch import save

@@ -1,32 +1,135 @@
-"""How long each preset runs, and what that costs."""
+"""What each preset means, and what it costs."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from .errors import TaskError
 from .instruments.base import Arranged
 from .methods import AnyMethod, Asgld, BaggedDip
 from .schema import Task
 
-_STEPS = {"draft": 100, "standard": 600, "best": 3000, "paper": 10_000}
+
+@dataclass(frozen=True)
+class Design:
+    """The size of a fast preset."""
+
+    steps: int
+    width: int
+    """Channels in a gated network."""
+    updates: int
+    """Gradient steps in one step of the solver, while the networks learn."""
+    crops: int
+    """Crops in one gradient step."""
+    stride: int
+    """Pixels between the non-local layer's reference patches."""
+    group: int
+    """Patches in one of its groups."""
+    networks: int = 1
+    evaluations: int = 0
+    """Of a speckle likelihood."""
+
+
+ASGLD_DESIGNS = {
+    "draft": Design(steps=24, width=16, updates=12, crops=4, stride=6, group=20),
+    "standard": Design(steps=48, width=24, updates=20, crops=4, stride=6, group=32),
+    "best": Design(steps=144, width=48, updates=24, crops=6, stride=4, group=40),
+}
+BAGGED_DIP_DESIGNS = {
+    "draft": Design(
+        12, width=16, updates=16, crops=4, stride=6, group=24, networks=2, evaluations=2
+    ),
+    "standard": Design(
+        24, width=16, updates=24, crops=4, stride=5, group=40, networks=3, evaluations=3
+    ),
+    "best": Design(
+        72, width=24, updates=24, crops=4, stride=3, group=48, networks=6, evaluations=6
+    ),
+}
+
+
+@dataclass(frozen=True)
+class PaperRecipe:
+    rate: float
+    noisy: tuple[int, int]
+    """Steps and burn-in."""
+    noise_free: tuple[int, int]
+
+
+_PAPER_RECIPES = {
+    "compressed_sensing": PaperRecipe(0.001, (10_000, 2_000), (30_000, 5_000)),
+    "mri": PaperRecipe(0.002, (7_000, 1_000), (15_000, 5_000)),
+    "phase_retrieval": PaperRecipe(0.01, (10_000, 2_000), (10_000, 2_000)),
+}
+PAPER_OUTER_STEPS = 100
+
+
+def paper_recipe(task: Task) -> PaperRecipe:
+    """Instruments that the paper does not have get its recipe for compressed sensing."""
+    return _PAPER_RECIPES.get(task.instrument.kind, _PAPER_RECIPES["compressed_sensing"])
+
+
+def paper_projections(shape: Sequence[int]) -> dict[int, int]:
+    """Adam steps by patch side, for the patches that fit the image."""
+    published = {32: 200, 64: 300, 128: 400}
+    return {patch: steps for patch, steps in published.items() if patch <= max(32, min(shape))}
 
 
 def fill_method(task: Task, arranged: Arranged) -> AnyMethod:
     method = task.method
     if isinstance(method, Asgld):
-        steps = method.steps or max(_STEPS[method.preset], 2 * (method.burn_in or 0))
-        burn_in = steps // 2 if method.burn_in is None else method.burn_in
+        if method.preset == "paper":
+            recipe = paper_recipe(task)
+            noise_free = 0 in (task.noise.sigma, task.noise.alpha)
+            usual_steps, usual_burn_in = recipe.noise_free if noise_free else recipe.noisy
+        else:
+            usual_steps = ASGLD_DESIGNS[method.preset].steps
+            usual_burn_in = usual_steps * 7 // 12
+        steps = method.steps or max(
+            usual_steps, (method.burn_in or 0) * usual_steps // usual_burn_in
+        )
+        burn_in = steps * usual_burn_in // usual_steps if method.burn_in is None else method.burn_in
         if burn_in >= steps:
             raise TaskError("method.burn_in", f"found {burn_in}; it must be below steps, {steps}.")
         return method.model_copy(update={"steps": steps, "burn_in": burn_in})
     if isinstance(method, BaggedDip):
-        steps = method.steps or _STEPS[method.preset]
-        return method.model_copy(update={"steps": steps, "networks": method.networks or 3})
+        if method.preset == "paper":
+            projections = paper_projections(arranged.shape)
+            steps, networks = PAPER_OUTER_STEPS * sum(projections.values()), len(projections)
+            if method.networks not in (None, networks):
+                raise TaskError("method.networks", f"the paper preset has {networks} at this size.")
+        else:
+            design = BAGGED_DIP_DESIGNS[method.preset]
+            steps, networks = design.steps, method.networks or design.networks
+        return method.model_copy(update={"steps": method.steps or steps, "networks": networks})
     return method
 
 
+_FLOPS_PER_SECOND = 1.2e11
+_IDLE_WORKER_BYTES = 600_000_000
+
+
 def estimate_cost(task: Task, arranged: Arranged) -> tuple[float, int]:
-    """Seconds on two CPU cores, and the solver's bytes."""
-    pixels = math.prod(arranged.shape[:2])
-    return 1 + getattr(task.method, "steps", 0) * (
-        0.01 + 4e-7 * pixels
-    ), 500_000_000 + 1000 * pixels
+    """Seconds on two CPU cores, and the solver's bytes, for a task whose method is filled in."""
+    method, values = task.method, math.prod(arranged.shape)
+    pixels, operator = math.prod(arranged.shape[:2]), arranged.operator_flops / _FLOPS_PER_SECOND
+    speckle = "bagged_dip" in task.instrument.methods
+    seconds = 0.1 + (1e-6 * pixels if speckle else 100 * (1e-3 + 6e-8 * values + operator))
+    steps = getattr(method, "steps", 0)
+    if method.kind == "classical":
+        return seconds, _IDLE_WORKER_BYTES + 600 * values
+    if method.preset == "paper" and speckle:
+        seconds += steps * (6e-6 * pixels + 2 * operator / 900)
+        return seconds, _IDLE_WORKER_BYTES + 25_000 * pixels + 4 * arranged.working_bytes
+    if method.preset == "paper":
+        return seconds + steps * (0.03 + 1.2e-5 * pixels), _IDLE_WORKER_BYTES + 15_000 * pixels
+
+    design = (BAGGED_DIP_DESIGNS if speckle else ASGLD_DESIGNS)[method.preset]
+    networks = getattr(method, "networks", 1)
+    grouping = design.group**2 / design.stride**2
+    learning = 0.3 * design.updates * networks * (1.5e-3 + 1.5e-6 * design.crops * design.width**2)
+    denoising = (3e-8 * grouping + 3e-10 * networks * design.width**2) * (pixels + values) / 2
+    seconds += steps * (learning + denoising) + operator * (design.evaluations or steps)
+    return seconds, _IDLE_WORKER_BYTES + round(
+        15 * grouping * pixels + (600 + 40 * networks) * values
+    )

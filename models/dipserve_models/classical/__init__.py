@@ -1,0 +1,1 @@
+"""Quick conventional estimates: the baseline image and the noise level."""

@@ -1,0 +1,130 @@
+"""The conventional reconstruction under Gaussian noise, and the noise level that it implies."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+
+from ..likelihoods.gaussian import GaussianLikelihood
+from ..randomness import Dice
+from .cosine import SHIFTS, cosine_denoise
+
+_LARGEST_GAIN = 1e3
+_COARSE_STEPS, _ESTIMATING_STEPS, _FINAL_STEPS = 36, 20, 8 + SHIFTS
+_MOMENTUM = 0.7
+_LEAST_THRESHOLD = 0.02
+K = dict(th=1.0, est=1.5, p=4, run=256, cov=1.0)
+
+
+@dataclass(frozen=True)
+class SparseFit:
+    image: torch.Tensor
+    sigma: float
+    """As stated, or else as estimated."""
+    estimated_sigma: float
+    contrast: float
+    """About the range of an ordinary picture: four standard deviations of the image."""
+    coverage: float
+    """The share of the image's directions that are well measured."""
+
+    def misfit(self, power: torch.Tensor) -> torch.Tensor | None:
+        return power / self.sigma**2 if self.sigma else None
+
+
+class _Chain:
+    """Alternates a step towards the data with cosine shrinkage."""
+
+    def __init__(self, likelihood: GaussianLikelihood, image: torch.Tensor) -> None:
+        self.likelihood = likelihood
+        self.image = self.previous = image
+
+    def advance(self, threshold: float, sigma: float, step: int) -> None:
+        ahead = torch.lerp(self.previous, self.image, 1 + _MOMENTUM)
+        gain = max(1.0, data_gain(threshold, sigma))
+        pulled = ahead + self.likelihood.correction(ahead, gain)[0]
+        self.previous, self.image = self.image, cosine_denoise(pulled, threshold, step)
+
+
+def sparse_fit(
+    likelihood: GaussianLikelihood, rough: torch.Tensor, sigma: float | None
+) -> SparseFit:
+    """`rough` is any first guess; the data is scaled so that the image is of order 1."""
+    dice = Dice(rough.device, seed=0)
+    coverage = _coverage(likelihood, rough, dice)
+    spread = coverage ** (0.5 * K["cov"])
+    chain = _Chain(likelihood, rough)
+    for step in range(_COARSE_STEPS):
+        threshold = _contrast(chain.image) * 0.08 ** (step / (_COARSE_STEPS - 1))
+        chain.advance(threshold, threshold, step)
+    contrast = _contrast(chain.image)
+    least = _LEAST_THRESHOLD * contrast * (1.05 - coverage)
+
+    # A twin sees slightly different data; how far it follows shows how much noise the fit absorbs.
+    probe = likelihood.measured * dice.normal(*likelihood.data.shape, dtype=likelihood.data.dtype)
+    nudge = 1e-3 * contrast * probe
+    twin = _Chain(likelihood.shifted(nudge), chain.image)
+    twin.previous, estimate = chain.previous, threshold
+    for step in range(_ESTIMATING_STEPS):
+        wanted = math.hypot(K["est"] * spread * estimate, least)
+        threshold = max(wanted, 0.8 * threshold)
+        chain.advance(threshold, estimate, step)
+        twin.advance(threshold, estimate, step)
+        if step % 4 == 3:
+            residual = likelihood.residual(chain.image)
+            estimate = _noise_level(
+                residual, nudge, twin.likelihood.residual(twin.image) - residual
+            )
+            estimate *= float(likelihood.power(nudge).sqrt())
+
+    sigma = estimate if sigma is None else sigma
+    threshold = math.hypot(K["th"] * 2 * spread * sigma, least)
+    total = torch.zeros_like(rough)
+    for step in range(_FINAL_STEPS):
+        chain.advance(threshold, sigma, step)
+        total += chain.image * (step >= _FINAL_STEPS - SHIFTS)
+    image = total / SHIFTS
+    correction, power = likelihood.correction(image, max(1.0, data_gain(threshold, sigma)))
+    return SparseFit(image + excess(power, sigma) * correction, sigma, estimate, contrast, coverage)
+
+
+def data_gain(level: float, sigma: float) -> float:
+    """The pull of the data that balances a denoiser of strength `level`."""
+    return min(_LARGEST_GAIN, (level / max(sigma, 1e-12)) ** 2)
+
+
+def excess(power: torch.Tensor, sigma: float) -> torch.Tensor:
+    """The share of a residual that noise does not explain, and that belongs in the image."""
+    return (1 - sigma / power.sqrt().clamp_min(1e-30)).clamp_min(0)
+
+
+def _contrast(image: torch.Tensor) -> float:
+    spread = image.var(dim=(1, 2)).mean().sqrt()
+    return max(4 * float(spread), 1e-3)
+
+
+def _coverage(likelihood: GaussianLikelihood, rough: torch.Tensor, dice: Dice) -> float:
+    operator, _ = likelihood.linearised(rough)
+    probe = dice.normal(*rough.shape)
+    mapped = operator.invert(operator.forward(probe), 1.0)
+    kept = (probe * mapped).mean() ** 2 / (mapped.square().mean() * probe.square().mean() + 1e-30)
+    return min(1.0, max(1e-3, float(kept)))
+
+
+def _noise_level(residual: torch.Tensor, nudge: torch.Tensor, left: torch.Tensor) -> float:
+    """Residual power over the share of the nudge that is `left` in the residual, relative to the
+    nudge's power.
+
+    Detail that the fit misses passes for noise, so runs of measurements count the more, the less
+    the fit bends to them: flat blocks, plain rows, the edge of k-space.
+    """
+
+    def sums(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
+        products = (first.conj() * second).real.flatten()
+        return F.pad(products, (0, -len(products) % K["run"])).view(-1, K["run"]).sum(1)
+
+    kept = sums(nudge, left)
+    freedom = (kept / sums(nudge, nudge).clamp_min(1e-30)).clamp(1e-3, 1)
+    weight = (freedom / freedom.max()) ** K["p"]
+    ratio = (weight * sums(residual, residual)).sum() / (weight * kept.abs()).sum().clamp_min(1e-30)
+    return float(ratio.sqrt())

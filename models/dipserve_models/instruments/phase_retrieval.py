@@ -1,0 +1,130 @@
+"""Coded diffraction patterns."""
+
+import dataclasses
+
+import numpy as np
+import torch
+
+from ..likelihoods.amplitude import AmplitudeLikelihood
+from ..likelihoods.gaussian import Operator
+from ..randomness import Dice
+from ..task import Array, Arrays, Task
+from ..task.instruments import PhaseRetrieval
+from .problem import (
+    Problem,
+    as_channels,
+    as_field,
+    calibration_values,
+    gaussian_problem,
+    is_set,
+    measured_values,
+    on_device,
+    root_mean_square,
+)
+
+
+class Diffraction(Operator):
+    def __init__(self, masks: torch.Tensor, real: bool) -> None:
+        self._masks, self._conjugates, self.real = masks, masks.conj().resolve_conj(), real
+        self.exposure = masks.abs().square().sum(0)
+
+    def forward(self, image: torch.Tensor) -> torch.Tensor:
+        field: torch.Tensor = torch.fft.fft2(self._masks * as_field(image, self.real), norm="ortho")
+        return field
+
+    def adjoint(self, measurements: torch.Tensor) -> torch.Tensor:
+        waves = self._conjugates * torch.fft.ifft2(measurements, norm="ortho")
+        return as_channels(waves.sum(0, keepdim=True), self.real)
+
+
+def build(task: Task, arrays: Arrays, device: torch.device) -> Problem:
+    spec, noise = task.instrument, task.noise
+    assert isinstance(spec, PhaseRetrieval)
+    patterns = arrays["measurements"]
+    valid = _unflagged(patterns) & (is_set(arrays["valid"]) if "valid" in arrays else True)
+    values, measured = measured_values("measurements", patterns, valid)
+    if spec.centered:
+        values, measured = (np.fft.ifftshift(each, (1, 2)) for each in (values, measured))
+    squared = spec.quantity == "intensity"
+    amplitudes = np.sqrt(np.maximum(values, 0)) if squared else values
+    size = root_mean_square(amplitudes[measured])
+    masks = calibration_values("masks", arrays["masks"]).astype(np.complex128)
+    gain = float(np.linalg.norm(masks, axis=0).max())
+    operator = Diffraction(on_device(masks / gain, device), spec.real)
+    data, seen = on_device(amplitudes / size, device), on_device(measured, device)
+    likelihood = AmplitudeLikelihood(operator, data, seen, seen.float())
+    rough = _first_guess(likelihood, operator)
+
+    # Shot noise on intensities is as good as Gaussian on amplitudes, with σ = alpha / 2.
+    level, name, unit = noise.sigma, "sigma", size
+    if noise.alpha is not None:
+        level, name, unit = noise.alpha, "alpha", 2 * size
+    elif squared and level != 0:
+        intensities = on_device(values / size**2, device)
+        predicted = operator.forward(rough).abs().square()
+        if level is None and _grows_with_intensity(intensities[seen], predicted[seen]):
+            name, unit = "alpha", 2 * size
+        else:
+            spread = level / size**2 if level else float((intensities - predicted)[seen].std())
+            likelihood, slope = _weigh_intensities(likelihood, spread)
+            unit = slope * size**2
+
+    def to_user(image: Array) -> Array:
+        scene = size / gain * (image[0] if spec.real else image[0] + 1j * image[1])
+        total = scene.sum()
+        return scene * (np.conj(total) / abs(total) if total else 1)  # type: ignore[no-any-return]
+
+    problem = gaussian_problem(likelihood, rough, to_user, level, unit, name)
+    return dataclasses.replace(problem, free_phase=not spec.real)
+
+
+def _unflagged(patterns: Array) -> Array:
+    """Counting detectors mark gaps and saturation with the largest integer, or gaps with −1."""
+    if patterns.dtype.kind not in "iu":
+        return np.ones(patterns.shape, bool)
+    negative = patterns < 0
+    gaps = negative.all(axis=1, keepdims=True) | negative.all(axis=2, keepdims=True)
+    usable: Array = (patterns != np.iinfo(patterns.dtype).max) & ~gaps
+    return usable
+
+
+def _grows_with_intensity(intensities: torch.Tensor, predicted: torch.Tensor) -> bool:
+    errors = (intensities - predicted).square()
+    bright = intensities + predicted > (intensities + predicted).median()
+    return bool(errors[bright].mean() > 2.5 * errors[~bright].mean())
+
+
+def _weigh_intensities(
+    likelihood: AmplitudeLikelihood, sigma: float
+) -> tuple[AmplitudeLikelihood, float]:
+    """Gaussian noise on an intensity is σ / slope on its amplitude. Returns the weighted
+    likelihood, and the slope that has weight 1."""
+    slope = 2 * (likelihood.data.square() + sigma / 2).sqrt()
+    # Above this, weights would slow every step down for the sake of a few bright pixels.
+    steepest = 1.5 * float(slope[likelihood.measured].median()) or 1.0
+    weight = likelihood.weight * (slope / steepest).clamp_max(1)
+    return dataclasses.replace(likelihood, data=weight * likelihood.data, weight=weight), steepest
+
+
+def _first_guess(likelihood: AmplitudeLikelihood, operator: Diffraction) -> torch.Tensor:
+    """Relaxed averaged alternating reflections from a flat object, then error reduction."""
+    data, measured = likelihood.data, likelihood.measured
+    exposure = operator.exposure.clamp_min(1e-3)
+
+    def with_measured_amplitude(field: torch.Tensor) -> torch.Tensor:
+        inverse = (field.real.square() + field.imag.square() + 1e-20).rsqrt()
+        return field * torch.where(measured, data * inverse, 1)
+
+    shape = (1 if operator.real else 2, *data.shape[1:])
+    image = 1 + 0.1 * Dice(data.device, seed=0).normal(*shape)
+    field = operator.forward(image)
+    # Few patterns leave many false minima, which take longer to escape.
+    steps = 40 if operator.real and len(data) > 2 else 300
+    for _ in range(steps):
+        fitted = with_measured_amplitude(field)
+        image = operator.adjoint(2 * fitted - field) / exposure
+        field = 0.9 * (field + operator.forward(image)) - 0.8 * fitted
+    for _ in range(10):
+        image = operator.adjoint(with_measured_amplitude(field)) / exposure
+        field = operator.forward(image)
+    return image

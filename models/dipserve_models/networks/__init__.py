@@ -1,0 +1,1 @@
+"""Untrained networks and their layers. Images are real (channels, H, W) tensors."""

@@ -1,0 +1,26 @@
+"""The eight flips and turns of an image, and local averages."""
+
+import torch
+import torch.nn.functional as F
+
+TURNS = 8
+
+
+def turn(image: torch.Tensor, which: int) -> torch.Tensor:
+    flipped = _flip(image, which)
+    return flipped.mT if which & 4 else flipped
+
+
+def unturn(image: torch.Tensor, which: int) -> torch.Tensor:
+    return _flip(image.mT if which & 4 else image, which)
+
+
+def _flip(image: torch.Tensor, which: int) -> torch.Tensor:
+    axes = [axis for bit, axis in ((1, -1), (2, -2)) if which & bit]
+    return image.flip(axes) if axes else image
+
+
+def local_mean(image: torch.Tensor, side: int) -> torch.Tensor:
+    """The mean over an odd `side`² window, mirrored at the edges."""
+    padded = F.pad(image, (side // 2,) * 4, mode="reflect")
+    return padded.unfold(-2, side, 1).sum(-1).unfold(-1, side, 1).sum(-1) / side**2

@@ -1,0 +1,77 @@
+"""The network of the fast presets: a denoiser that knows only the image it is shown."""
+
+import torch
+
+from ..hardware import convolution_dtype
+from ..randomness import Dice
+from ..task.presets import Design
+from .gated import initial_weights, predict_noise_in_tiles
+from .geometry import TURNS, turn, unturn
+from .non_local import GroupFilter, group_patches
+from .training import Trainer
+
+K = dict(lv=0.6, nlv=1.25, share=0.45, ts=0.2, join=0.5, rate=0.05, regroup=3, patches=(8, 4, 6, 5))
+
+
+class SelfDenoiser:
+    """Two branches, averaged: a non-local layer, and a bag of independent gated networks.
+
+    The networks learn to denoise the run's own estimate. That teacher is frozen once they join
+    in, since learning from their own output would smooth the image more with every step.
+    """
+
+    def __init__(self, design: Design, steps: int, tensors: dict[str, torch.Tensor]) -> None:
+        """`tensors` is the solver's state, which includes `initial_tensors`."""
+        self._design, self._steps, self._tensors = design, steps, tensors
+        self._trainer = Trainer(tensors["weights"], tensors["momentum"], design.crops)
+        self._dtype = convolution_dtype(tensors["weights"].device)
+        self._filter: GroupFilter | None = None
+
+    @staticmethod
+    def initial_tensors(
+        design: Design, members: int, image: torch.Tensor, dice: Dice
+    ) -> dict[str, torch.Tensor]:
+        weights = initial_weights(members, len(image), design.width, dice)
+        return {"weights": weights, "momentum": torch.zeros_like(weights), "teacher": image.clone()}
+
+    def learn(self, estimate: torch.Tensor, level: float, step: int, dice: Dice) -> float:
+        """Trains for one step of the solver. Returns the learning rate that it used."""
+        done = step / self._steps
+        if done < K["ts"]:
+            return 0.0
+        if done < K["join"]:
+            self._tensors["teacher"] = estimate - estimate.mean()
+        rate = K["rate"] * max(0.05, (K["join"] - done) / (K["join"] - K["ts"]))
+        updates = self._design.updates if done < K["join"] else 1
+        self._trainer.train(self._tensors["teacher"] / (K["lv"] * level), rate, updates, dice)
+        return rate
+
+    def denoise(
+        self, image: torch.Tensor, guide: torch.Tensor, level: float, step: int, dice: Dice
+    ) -> torch.Tensor:
+        """(members, channels, H, W). Patches are matched in `guide`, a steadier estimate."""
+        weights, which = self._tensors["weights"], dice.pick(TURNS)
+        members = weights.shape[1]
+        noise = self._group_filter(image, guide, K["nlv"] * level, step, dice).noise(image)
+        # In a very short run the networks have learnt too little to be trusted.
+        lessons = self._steps * (K["join"] - K["ts"]) * self._design.updates
+        if step / self._steps < K["join"] or lessons < 30:
+            return (image - noise).expand(members, *image.shape)
+        scale = K["lv"] * level
+        shown = turn((image - image.mean()) / scale, which).repeat(1, members, 1, 1)
+        learned = unturn(predict_noise_in_tiles(weights, shown, self._dtype), which)
+        return image - torch.lerp(noise, scale * learned.reshape(members, *image.shape), K["share"])
+
+    def _group_filter(
+        self, image: torch.Tensor, guide: torch.Tensor, level: float, step: int, dice: Dice
+    ) -> GroupFilter:
+        design, tensors = self._design, self._tensors
+        round_number, age = divmod(step, K["regroup"])
+        patch = K["patches"][round_number % len(K["patches"])]
+        if age == 0:
+            self._filter = None
+            tensors["groups"] = group_patches(guide, patch, design.stride, design.group, dice)
+            tensors["grouped_image"] = image / level
+        if self._filter is None:
+            self._filter = GroupFilter(tensors["grouped_image"], tensors["groups"], patch)
+        return self._filter

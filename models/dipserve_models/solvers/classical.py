@@ -1,0 +1,35 @@
+"""The `classical` method, whose result is the problem's baseline."""
+
+import torch
+
+from ..instruments.problem import GaussianProblem, Problem
+from ..instruments.speckle import SpeckleProblem
+from ..state import State
+from .base import Draw, Estimate, Solver
+from .error_bars import error_bar
+
+
+class ClassicalSolver(Solver):
+    def __init__(self, problem: Problem) -> None:
+        image, misfit = problem.baseline, None
+        if isinstance(problem, GaussianProblem):
+            std = error_bar(problem.fit, image, torch.zeros_like(image))
+            misfit = problem.fit.misfit(
+                problem.likelihood.power(problem.likelihood.residual(image))
+            )
+        else:
+            assert isinstance(problem, SpeckleProblem)
+            std = image / (2 * problem.likelihood.looks**0.5)
+        self._estimate = Estimate(image, std, misfit)
+
+    def init(self) -> dict[str, torch.Tensor]:
+        return {}
+
+    def step(self, state: State) -> Draw:
+        return Draw(self._estimate.image, self._estimate.misfit)
+
+    def mean(self, state: State) -> torch.Tensor:
+        return self._estimate.image
+
+    def estimate(self, state: State) -> Estimate:
+        return self._estimate

@@ -1,0 +1,5 @@
+import torch
+
+
+def error_bar(fit, image, variance):
+    return variance.sqrt()

@@ -1,0 +1,71 @@
+"""Bagged-DIP by the published recipe (Chen, Hou, Metzler, Maleki and Jalali, ICML 2024).
+
+One step here is one Adam step of a projection, so that a run can be stopped promptly.
+"""
+
+import torch
+import torch.nn.functional as F
+
+from ..instruments.speckle import SpeckleProblem
+from ..networks.adam import AdamFit
+from ..networks.decoders import GROWTH, WIDTH, decoders
+from ..randomness import Dice
+from ..state import State
+from ..task.presets import paper_projections
+from .base import Draw, Estimate, Solver
+
+_STEP, _RATE, _DARKEST = 0.01, 1e-3, 1e-3
+_PEAK_OVER_RMS = 2.0  # The published images lie in [0, 1], with a root mean square near 0.5.
+
+
+class PaperBaggedDipSolver(Solver):
+    def __init__(self, problem: SpeckleProblem, seed: int) -> None:
+        self._likelihood, self._seed = problem.likelihood, seed
+        self._peak = max(_PEAK_OVER_RMS, float(problem.baseline.flatten().quantile(0.9)))
+        self._start = (problem.baseline / self._peak).clamp(_DARKEST, 1)
+        self._projections = paper_projections(problem.baseline.shape[1:])
+        self._cycle = [
+            (patch, n) for patch, steps in self._projections.items() for n in range(steps)
+        ]
+        self._adam: AdamFit | None = None
+
+    def init(self) -> dict[str, torch.Tensor]:
+        bag = self._start.repeat(len(self._projections), 1, 1)
+        return {"bag": bag, "target": self._start.clone(), "misfit": bag.new_tensor(torch.nan)}
+
+    def step(self, state: State) -> Draw:
+        tensors = state.tensors
+        patch, age = self._cycle[state.step % len(self._cycle)]
+        if state.step % len(self._cycle) == 0:
+            self._gradient_step(tensors)
+        _, height, width = self._start.shape
+        padded = F.pad(tensors["target"], (0, -width % patch, 0, -height % patch), mode="replicate")
+        patches = F.unfold(padded, patch, stride=patch).T.reshape(1, -1, patch, patch)
+        if age == 0 or self._adam is None:
+            dice = Dice(patches.device, self._seed, state.step - age)
+            count, side = patches.shape[1], patch // GROWTH
+            self._input = 0.1 * dice.normal(1, count * WIDTH, side, side)
+            self._adam = AdamFit(decoders(count), _RATE, tensors, dice, fresh=age == 0)
+        with torch.enable_grad():
+            drawn = self._adam.module(self._input)
+            self._adam.descend((drawn - patches).square().mean((2, 3)).sum())
+        if age + 1 == self._projections[patch]:
+            whole = F.fold(drawn.detach()[0].flatten(1).T, padded.shape[1:], patch, stride=patch)
+            tensors["bag"][list(self._projections).index(patch)] = whole[0, :height, :width]
+        return Draw(self.mean(state), tensors["misfit"])
+
+    def _gradient_step(self, tensors: dict[str, torch.Tensor]) -> None:
+        image = tensors["bag"].mean(0, keepdim=True).clamp(_DARKEST, 1)
+        d, q = self._likelihood.terms((self._peak * image).square(), tensors)
+        gradient = 2 * image * (d - q) * self._peak**2
+        tensors["target"] = (image - _STEP * self._likelihood.step_scale * gradient).clamp(
+            _DARKEST, 1
+        )
+        tensors["misfit"] = self._likelihood.looks * (q / d - 1)[d > 0].square().mean()
+
+    def mean(self, state: State) -> torch.Tensor:
+        return self._peak * state.tensors["bag"].mean(0, keepdim=True)
+
+    def estimate(self, state: State) -> Estimate:
+        spread = self._peak * state.tensors["bag"].std(0, correction=0, keepdim=True)
+        return Estimate(self.mean(state), spread, state.tensors["misfit"])
