@@ -19,7 +19,7 @@ from tests.support.faults import LEASE_SECONDS, Faults, frozen
 from tests.support.processes import wait_for
 from tests.support.service import scratch_deployment
 
-TASKS = [small_task(), small_task(steps=5), small_task(steps=10), small_task(steps=20, seed=1)]
+TASKS = [small_task(), small_task(steps=5), small_task(steps=20), small_task(steps=60, seed=1)]
 
 
 class Chaos:

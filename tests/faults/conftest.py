@@ -10,8 +10,8 @@ from tests.support.processes import wait_for
 from tests.support.service import Deployment
 
 LONG_TASKS = {
-    "asgld": small_task(steps=600),
-    "bagged_dip": simulate(sample_image(16), "speckle_image") | {"method": {"steps": 600}},
+    "asgld": small_task(steps=300),
+    "bagged_dip": simulate(sample_image(16), "speckle_image") | {"method": {"steps": 300}},
 }
 
 

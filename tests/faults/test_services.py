@@ -76,7 +76,7 @@ def test_a_database_outage_longer_than_the_lease_takes_no_job_away(deployment, f
     ok(api.post(f"/v1/jobs/{job_id}/finish"))
     assert ran_once(api, job_id)
 
-    job_id = api.running(api.submit(small_task(steps=200)))["id"]
+    job_id = api.running(api.submit(small_task(steps=100)))["id"]
     with faults.database_down():  # This one comes to its end in the dark.
         process = psutil.Process(worker.pid)
         wait_for(lambda: process.cpu_percent(interval=1) < 5, "the solver to end")

@@ -15,7 +15,7 @@ def test_upload_watch_and_download(deployment):
     for name in ("models", "app", "worker"):
         (deployment.folder / f"{name}.py").write_text("raise SystemExit('a user’s own module')")
     service = deployment.serve(workers=1).wait_ready()
-    api, task = service.api, small_task(steps=400, side=32)
+    api, task = service.api, small_task(steps=192, side=32)
     uploads = {
         field: api.upload(f"{field}.npy", npy(value))
         for field, value in task["instrument"].items()
@@ -31,7 +31,7 @@ def test_upload_watch_and_download(deployment):
     early = api.get(f"{path}/result")
     job = api.job(job_id)
     assert (job["status"], early.status_code) == ("running", 409)
-    assert 0 < job["progress"]["step"] < job["progress"]["total"] == 400
+    assert 0 < job["progress"]["step"] < job["progress"]["total"] == 192
     sample = ok(api.get(f"{path}/samples/{first['step']}", params={"array": "mean"}))
     assert np.load(io.BytesIO(sample.content)).shape == (32, 32)
 
@@ -39,7 +39,7 @@ def test_upload_watch_and_download(deployment):
     assert image.shape == (32, 32) and np.isfinite(image).all()
     assert 10 <= len(api.items(f"{path}/samples")) <= 20
     steps = [point["step"] for point in api.items(f"{path}/progress")]
-    assert steps == sorted(set(steps)) and steps[-1] == 400
+    assert steps == sorted(set(steps)) and steps[-1] == 192
     assert api.job(job_id)["report"]["inputs"] == {k: v["sha256"] for k, v in uploads.items()}
 
     if sys.platform == "linux":

@@ -96,7 +96,9 @@ def test_check_estimates_and_stores_nothing(api):
 
 
 def test_every_format_gives_the_complex_result_back(api):
-    job_id = api.submit(small_task())
+    task = small_task()
+    task["instrument"]["real"] = False
+    job_id = api.submit(task)
     arrays = {name: api.result(job_id, array=name) for name in ("image", "std", "baseline")}
     assert np.iscomplexobj(arrays["image"])
 
