@@ -80,7 +80,7 @@ def test_a_job_is_followed_through_an_outage(page, api):
 
 
 def test_no_view_overflows_a_narrow_screen(page, api):
-    job_id = api.ended(api.submit(small_task(steps=16, labels={"long": "x" * 300})))["id"]
+    job_id = api.ended(api.submit(small_task(steps=3, labels={"long": "x" * 300})))["id"]
     page.set_viewport_size({"width": 340, "height": 700})
     for address, last_to_come in [
         ("/#/", ".card"),

@@ -85,7 +85,7 @@ def test_column_major_arrays_stay_upright(page, api):
 
 
 def test_samples_baseline_and_uncertainty(page, api, tmp_path):
-    job_id, result = open_job(page, api, small_task(steps=32))
+    job_id, result = open_job(page, api, small_task(steps=4))
     expect_status(page, "Succeeded")
     baseline = api.result(job_id, array="baseline")
     choose(page, "Layer", "Compare")

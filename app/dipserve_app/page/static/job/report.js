@@ -3,15 +3,7 @@
 import { h } from "../dom.js";
 import { duration, number, title } from "../format.js";
 
-const SHOWN_ELSEWHERE = [
-  "warnings",
-  "items",
-  "psnr",
-  "ssim",
-  "baseline_psnr",
-  "sigma_estimated",
-  "misfit_target",
-];
+const SHOWN_ELSEWHERE = ["warnings", "items", "psnr", "ssim", "baseline_psnr", "misfit_target"];
 
 const CAPTIONS = { sigma: "Noise σ", seconds: "Time" };
 
@@ -26,8 +18,8 @@ function text(value) {
 function describe(name, report) {
   const value = report[name];
   if (name === "seconds") return duration(value);
-  if (name === "sigma")
-    return `${number(value)} (${report.sigma_estimated ? "estimated" : "given"})`;
+  const estimated = report[`${name}_estimated`];
+  if (estimated !== undefined) return `${text(value)} (${estimated ? "estimated" : "given"})`;
   if (name === "misfit" && report.misfit_target) {
     return `${number(value, 3)} (target ${number(report.misfit_target, 3)})`;
   }
@@ -56,7 +48,8 @@ function scores({ psnr, baseline_psnr, ssim }) {
 
 export function reportContent(report) {
   const names = Object.keys(report).filter(
-    (name) => report[name] !== null && !SHOWN_ELSEWHERE.includes(name),
+    (name) =>
+      report[name] !== null && !SHOWN_ELSEWHERE.includes(name) && !name.endsWith("_estimated"),
   );
   const isGroup = (name) => typeof report[name] === "object" && !Array.isArray(report[name]);
   const plain = names.filter((name) => !isGroup(name));

@@ -119,7 +119,7 @@ export async function jobView(id, signal) {
     h(
       "div.columns",
       {},
-      h("div.column", {}, viewer.element),
+      viewer.element,
       h(
         "div.column",
         {},

@@ -36,7 +36,7 @@ export class WindowControl {
         max: NOTCHES,
         "aria-label": `${name} slider`,
         oninput: ({ target }) => {
-          const [low, high] = this.#ranges.full;
+          const [low, high] = this.#track();
           move(end, low + ((high - low) * target.value) / NOTCHES);
         },
       }),
@@ -53,6 +53,13 @@ export class WindowControl {
     );
   }
 
+  /** What the sliders span. A few bright reflectors must not squeeze the scene into its end. */
+  #track() {
+    const { full, auto } = this.#ranges;
+    const margin = 2 * (auto[1] - auto[0]);
+    return [Math.max(full[0], auto[0] - margin), Math.min(full[1], auto[1] + margin)];
+  }
+
   #window() {
     return this.#chosen[this.#quantity] ?? this.#ranges.auto;
   }
@@ -62,7 +69,7 @@ export class WindowControl {
     this.#quantity = quantity;
     this.#ranges = ranges;
     const window = this.#window();
-    const [low, high] = ranges.full;
+    const [low, high] = this.#track();
     const shares = window.map((value) => Math.max(0, Math.min(1, (value - low) / (high - low))));
     // A narrow window on a large offset needs more digits.
     const offset = Math.max(...window.map(Math.abs)) / (window[1] - window[0]);
