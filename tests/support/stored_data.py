@@ -9,6 +9,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -30,7 +31,8 @@ def keep(folder):
     series["instrument"] |= {"kspace": np.stack([kspace, 2 * kspace]), "stack_axis": 0}
     hopeless["instrument"]["kspace"] = np.full_like(kspace, np.nan)
     with scratch_deployment("embedded") as (deployment, _):
-        key = deployment.create_key("scanner")
+        with mock.patch("secrets.token_urlsafe", return_value="not-a-secret"):
+            key = deployment.create_key("scanner")
         service, worker = deployment.serve(), deployment.worker()
         api = Api(service.url, key)
         good = [api.submit(small_task(steps=2, labels={"sample": "A7"})), api.submit(series)]
