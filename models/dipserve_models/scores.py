@@ -7,8 +7,10 @@ import numpy as np
 from .task import Array
 
 
-def score(image: Array, reference: Array, free_phase: bool = False) -> tuple[float, float]:
-    """PSNR and SSIM, with the reference's largest magnitude as the peak.
+def score(
+    image: Array, reference: Array, free_phase: bool = False, peak: float | None = None
+) -> tuple[float, float]:
+    """PSNR and SSIM. The peak is the reference's largest magnitude, unless given.
 
     A complex image is compared with a reference that has no phase by its magnitude. With
     `free_phase`, it is first turned to the reference's global phase.
@@ -20,7 +22,7 @@ def score(image: Array, reference: Array, free_phase: bool = False) -> tuple[flo
     )
     known = np.isfinite(reference)
     reference, image = np.where(known, reference, 0), np.where(known, image, 0)
-    peak = float(np.abs(reference).max())
+    peak = peak or float(np.abs(reference).max())
     if not peak:
         return math.nan, math.nan
     image, reference = image / peak, reference / peak

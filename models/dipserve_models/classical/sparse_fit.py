@@ -14,7 +14,7 @@ _LARGEST_GAIN = 1e3
 _COARSE_STEPS, _ESTIMATING_STEPS, _FINAL_STEPS = 36, 20, 8 + SHIFTS
 _MOMENTUM = 0.7
 _LEAST_THRESHOLD = 0.02
-K = dict(th=1.0, est=1.5, p=4, run=256, cov=1.0)
+_RUN = 256
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def sparse_fit(
     """`rough` is any first guess; the data is scaled so that the image is of order 1."""
     dice = Dice(rough.device, seed=0)
     coverage = _coverage(likelihood, rough, dice)
-    spread = coverage ** (0.5 * K["cov"])
+    spread = coverage**0.5
     chain = _Chain(likelihood, rough)
     for step in range(_COARSE_STEPS):
         threshold = _contrast(chain.image) * 0.08 ** (step / (_COARSE_STEPS - 1))
@@ -66,19 +66,17 @@ def sparse_fit(
     twin = _Chain(likelihood.shifted(nudge), chain.image)
     twin.previous, estimate = chain.previous, threshold
     for step in range(_ESTIMATING_STEPS):
-        wanted = math.hypot(K["est"] * spread * estimate, least)
+        wanted = math.hypot(1.1 * spread * estimate, least)
         threshold = max(wanted, 0.8 * threshold)
         chain.advance(threshold, estimate, step)
         twin.advance(threshold, estimate, step)
         if step % 4 == 3:
             residual = likelihood.residual(chain.image)
-            estimate = _noise_level(
-                residual, nudge, twin.likelihood.residual(twin.image) - residual
-            )
-            estimate *= float(likelihood.power(nudge).sqrt())
+            left = twin.likelihood.residual(twin.image) - residual
+            estimate = _noise_level(residual, nudge, left) * float(likelihood.power(nudge).sqrt())
 
     sigma = estimate if sigma is None else sigma
-    threshold = math.hypot(K["th"] * 2 * spread * sigma, least)
+    threshold = math.hypot(2 * spread * sigma, least)
     total = torch.zeros_like(rough)
     for step in range(_FINAL_STEPS):
         chain.advance(threshold, sigma, step)
@@ -121,10 +119,12 @@ def _noise_level(residual: torch.Tensor, nudge: torch.Tensor, left: torch.Tensor
 
     def sums(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
         products = (first.conj() * second).real.flatten()
-        return F.pad(products, (0, -len(products) % K["run"])).view(-1, K["run"]).sum(1)
+        return F.pad(products, (0, -len(products) % _RUN)).view(-1, _RUN).sum(1)
 
-    kept = sums(nudge, left)
-    freedom = (kept / sums(nudge, nudge).clamp_min(1e-30)).clamp(1e-3, 1)
-    weight = (freedom / freedom.max()) ** K["p"]
-    ratio = (weight * sums(residual, residual)).sum() / (weight * kept.abs()).sum().clamp_min(1e-30)
+    powers, sizes = sums(residual, residual), sums(nudge, nudge)
+    freedom = (sums(nudge, left) / sizes.clamp_min(1e-30)).clamp(1e-3, 1)
+    # Saturated or blanked runs have no noise, and say nothing about the rest.
+    freedom = torch.where(powers > 1e-3 * powers.mean(), freedom, 1e-3)
+    weight = (freedom / freedom.max()) ** 6
+    ratio = (weight * powers).sum() / (weight * sums(left, left)).sum().clamp_min(1e-30)
     return float(ratio.sqrt())

@@ -1,55 +1,63 @@
 """Reads the number of looks, the speckle's grain and the aperture off the data."""
 
 import numpy as np
-from scipy import ndimage, optimize, special
+from scipy import ndimage
 
 from ..task import Array
 
-_TILE, _LAGS = 24, 5
+_TILE, _LAGS, _TILES_IN_RANGE = 20, 6, 30
 _MOST_LOOKS = 1e6
 
 
-def log_speckle(intensity: Array) -> tuple[float, float]:
-    """The variance of the speckle's logarithm, and its independent samples per pixel.
+def speckle_contrast(intensity: Array) -> tuple[Array, float]:
+    """At each pixel, the speckle's variance over the squared mean, which is 1 / looks; and the
+    independent samples per pixel. NaN is left out.
 
-    In plain regions, the variance of a difference between pixels rises with their distance only
-    while they share speckle. Zeros and NaN are left out.
+    Detector noise and saturation make that contrast depend on brightness, so where there are
+    enough tiles, it is measured for several ranges of brightness.
     """
-    with np.errstate(divide="ignore", invalid="ignore"):
-        logs = np.where(intensity > 0, np.log(intensity), np.nan)
-    side = min(_TILE, *logs.shape)
-    tiles = np.lib.stride_tricks.sliding_window_view(logs, (side, side))[::side, ::side]
-    tiles = tiles.reshape(-1, side, side)
-    tiles = tiles[np.isfinite(tiles).mean(axis=(1, 2)) > 0.5]
-    tiles = (
-        tiles[np.nanmax(tiles, axis=(1, 2)) > np.nanmin(tiles, axis=(1, 2))]
-        if len(tiles)
-        else tiles
-    )
+    side = min(_TILE, *intensity.shape)
+    tiles = np.lib.stride_tricks.sliding_window_view(intensity, (side, side))[::side, ::side]
+    tiles = tiles[(tiles > 0).mean(axis=(2, 3)) > 0.5]
+    tiles = tiles[np.nanstd(tiles, axis=(1, 2)) > 1e-9 * np.nanmean(tiles, axis=(1, 2))]
     if not len(tiles):
-        return 1 / _MOST_LOOKS, 1.0
+        return np.full(intensity.shape, 1 / _MOST_LOOKS), 1.0
+    means = np.nanmean(tiles, axis=(1, 2))
+    ranges = np.array_split(np.argsort(means), np.clip(len(tiles) // _TILES_IN_RANGE, 1, 12))
+    variances, grains = zip(
+        *(_plain_speckle(tiles[each] / means[each, None, None]) for each in ranges), strict=True
+    )
+    known = np.isfinite(intensity)
+    total, count = (
+        ndimage.gaussian_filter(each, 3.0) for each in (np.where(known, intensity, 0), known * 1.0)
+    )
+    levels = [np.median(means[each]) for each in ranges]
+    return np.interp(total / np.maximum(count, 1e-9), levels, variances), 1 / float(
+        np.median(grains)
+    )
 
-    def variogram(view: Array) -> Array:
-        squares = ((view[:, lag:] - view[:, :-lag]) ** 2 for lag in range(1, _LAGS + 1))
-        return np.stack(
-            [np.ma.masked_invalid(each).mean(axis=(1, 2)).filled(0) / 2 for each in squares], 1
+
+def _plain_speckle(tiles: Array) -> tuple[float, float]:
+    """The variance and the grain, in pixels, of the plainest tiles.
+
+    The variance of a difference between pixels rises steeply with their distance while they
+    share speckle, and then slowly with the scene.
+    """
+    spread = np.nanvar(tiles, axis=(1, 2))
+    plain = tiles[spread <= np.quantile(spread, 0.5)]
+    lags = np.arange(1, _LAGS + 1)
+    variances, grain = [], 1.0
+    for view in (plain, plain.swapaxes(1, 2)):
+        squares = ((view[:, lag:] - view[:, :-lag]) ** 2 for lag in lags)
+        curve = np.array(
+            [np.nansum(each) / max(1, 2 * np.isfinite(each).sum()) for each in squares]
         )
-
-    curves = np.stack([variogram(tiles), variogram(tiles.swapaxes(1, 2))], axis=1)
-    structure = np.nanvar(tiles, axis=(1, 2)) / (curves[..., 1].mean(axis=1) + 1e-30)
-    plain = curves[structure <= np.quantile(structure, 0.4)].mean(axis=0) + 1e-30
-    plateaus, grain = [], 1.0
-    for curve in plain:
-        level = np.append(curve[1:] < 1.06 * curve[:-1], True).argmax()
-        plateaus.append(curve[level])
-        grain *= 1 + 2 * np.sum(1 - curve[:level] / curve[level])
-    return max(float(np.mean(plateaus)), 1 / _MOST_LOOKS), 1 / float(grain)
-
-
-def looks_for(log_variance: float) -> float:
-    """The Gamma shape whose logarithm has this variance."""
-    root = optimize.brentq(lambda u: special.polygamma(1, np.exp(u)) - log_variance, -20, 20)
-    return float(np.exp(root))
+        slope = max(0.0, np.polyfit(lags[2:], curve[2:], 1)[0])
+        own = np.maximum(curve - slope * lags, 0.5 * curve[0]) + 1e-30
+        variances.append(own[2:].mean())
+        shared = 1 - own[:3] / variances[-1]
+        grain *= 1 + 2 * shared[shared > 0.07].sum()
+    return max(float(np.mean(variances)), 1 / _MOST_LOOKS), float(grain)
 
 
 def estimate_aperture(looks: Array, sigma: float) -> Array:

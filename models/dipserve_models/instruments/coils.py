@@ -8,6 +8,7 @@ from ..task import Array, TaskError
 _MOST_COILS = 12
 _CALIBRATION_SIDE, _LEAST_CALIBRATION_SIDE = 24, 8
 _KERNEL = 6
+_FOLDED, _UNFOLDED = 0.95, 0.7  # Second eigenvalues.
 
 
 def coil_mixing(kspace: Array, mask: Array, noise_scan: Array | None, whiten: bool) -> Array:
@@ -77,7 +78,8 @@ def espirit_maps(kspace: torch.Tensor, mask: Array) -> torch.Tensor:
     side = min(_KERNEL, (min(height, width) + 2) // 3)
     windows = calibration.unfold(1, side, 1).unfold(2, side, 1).permute(1, 2, 0, 3, 4)
     _, strengths, kernels = torch.linalg.svd(windows.flatten(2).flatten(0, 1), full_matrices=False)
-    floor = torch.maximum(K["thr"] * strengths[0], K["nz"] * strengths[int(0.7 * len(strengths))])
+    # The weaker singular values are noise, and show its level.
+    floor = torch.maximum(0.01 * strengths[0], 2 * strengths[int(0.7 * len(strengths))])
     kernels = kernels[strengths >= floor.clamp_max(0.1 * strengths[0])].view(-1, coils, side, side)
 
     # Each pixel's coils×coils operator is a short Fourier series, with these coefficients.
@@ -89,14 +91,11 @@ def espirit_maps(kspace: torch.Tensor, mask: Array) -> torch.Tensor:
     solved = [torch.linalg.eigh(torch.tensordot(rows, by_column, 1)) for rows in down.split(16)]
     second_value = torch.cat([each.eigenvalues[..., -2] for each in solved])
     maps = torch.cat([each.eigenvectors[..., [-1, -2]] for each in solved]).permute(3, 2, 0, 1)
-    folded = second_value > K["second"]
+    folded = second_value > _FOLDED
     if folded.float().mean() < 0.005:
         return maps[:1]
-    maps[1] *= ((second_value - K["soft"]) / (K["second"] - K["soft"])).clamp(0, 1)
+    maps[1] *= ((second_value - _UNFOLDED) / (_FOLDED - _UNFOLDED)).clamp(0, 1)
     return maps
-
-
-K = dict(thr=0.01, nz=2.0, second=0.95, soft=0.7)
 
 
 def _waves(length: int, lags: int, device: torch.device) -> torch.Tensor:

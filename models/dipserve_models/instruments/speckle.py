@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from ..classical.speckle_statistics import estimate_aperture, log_speckle, looks_for
+from ..classical.speckle_statistics import estimate_aperture, speckle_contrast
 from ..likelihoods.speckle import DetectedLikelihood, SpeckleLikelihood
 from ..likelihoods.speckle_aperture import ApertureLikelihood
 from ..likelihoods.speckle_matrix import MatrixLikelihood
@@ -24,7 +24,7 @@ from .problem import (
 )
 
 _NEPERS_PER_DB = np.log(10) / 10
-_FEWEST_REAL_LOOKS = 0.4  # Even one real-valued look has a Gamma shape of 0.5.
+_WIDEST_SPECKLE_DB = 11.0  # One complex look spreads by 5.6 dB, and one real look by 9.6.
 _DISPLAY_SPREAD = 0.15
 
 
@@ -91,7 +91,7 @@ def build_aperture(task: Task, arrays: Arrays, device: torch.device) -> Problem:
         on_device(looks, device), on_device(aperture, device), sigma or 0.0
     )
     intensity, seen, empty = _mean_intensity(np.abs(looks) ** 2, measured)
-    likelihood.measured = on_device(seen * 1.0, device)[None]
+    likelihood.weight = on_device(seen * 1.0, device)[None]
     return SpeckleProblem(
         baseline=on_device(np.sqrt(intensity), device)[None],
         to_user=lambda image: size / gain * image[0] * ~empty,
@@ -112,9 +112,13 @@ def build_image(task: Task, arrays: Arrays, device: torch.device) -> Problem:
     exponent = {"amplitude": 2.0, "intensity": 1.0, "db": _NEPERS_PER_DB}[spec.quantity]
     if spec.quantity == "db":
         peak = values[measured].max()
-        spread = log_speckle(np.where(measured[0], np.exp((values[0] - peak) / 100), 0))[0] * 1e4
-        if spec.looks is None and looks_for(max(spread * exponent**2, 1e-6)) < _FEWEST_REAL_LOOKS:
-            exponent = _DISPLAY_SPREAD / spread**0.5
+        # On a scale this gentle, the contrast is that of the decibels themselves.
+        gentle = np.exp(
+            (values[0] - peak) / 1000, where=measured[0], out=np.full(given.shape[1:], np.nan)
+        )
+        spread = 1000 * np.median(speckle_contrast(gentle)[0]) ** 0.5
+        if spec.looks is None and spread > _WIDEST_SPECKLE_DB:
+            exponent = _DISPLAY_SPREAD / spread
             warnings.append(
                 "The values vary too much to be decibels of speckle, so they were taken for a "
                 "logarithmic display scale, and averaged on that scale."
@@ -130,13 +134,15 @@ def build_image(task: Task, arrays: Arrays, device: torch.device) -> Problem:
         peak = values.max()
         intensities = (values / peak) ** exponent
     intensity, seen, empty = _mean_intensity(intensities, measured)
-    variance, independence = log_speckle(np.where(seen, intensity, 0))
-    looks = looks_for(variance) if spec.looks is None else spec.looks * len(values)
+    variance, independence = speckle_contrast(np.where(seen, intensity, np.nan))
+    if spec.looks is None:
+        looks = float(1 / np.median(variance[seen]))
+        weight = seen / (variance * looks)
+    else:
+        looks, weight = spec.looks * len(values), seen * 1.0
     mean = intensity.mean()
     tensor = on_device(intensity / mean, device)[None]
-    likelihood = DetectedLikelihood(
-        tensor, on_device(seen * 1.0, device)[None], looks, independence
-    )
+    likelihood = DetectedLikelihood(tensor, on_device(weight, device)[None], looks, independence)
 
     def to_user(image: Array) -> Array:
         power: Array = mean * image[0] ** 2

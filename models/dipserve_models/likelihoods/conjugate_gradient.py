@@ -1,4 +1,4 @@
-"""Conjugate gradients with a fixed number of steps, so that no device is waited for."""
+"""Conjugate gradients that never wait for a GPU."""
 
 from collections.abc import Callable
 
@@ -19,8 +19,10 @@ def conjugate_gradient(
     solution, residual = torch.zeros_like(target), target.clone()
     direction = precondition(residual).clone()
     power = dot(residual, direction)
-    converged = 1e-12 * power + 1e-35
+    converged = torch.finfo(power.dtype).eps * power + 1e-35
     for remaining in reversed(range(steps)):
+        if not target.is_cuda and not (power > converged).any():
+            break
         mapped = apply(direction)
         length = torch.where(power > converged, power / dot(direction, mapped), 0)
         solution.addcmul_(direction, length)

@@ -24,8 +24,10 @@ class SpeckleLikelihood(ABC):
     """The Gamma shape of one pixel's evidence."""
     independence: float = 1.0
     """Independent observations per pixel: below 1 where neighbours share their speckle."""
-    measured: torch.Tensor | float = 1.0
-    """0 at pixels that have no evidence."""
+    weight: torch.Tensor | float = 1.0
+    """Each pixel's looks over `looks`; 0 where there is no evidence."""
+    noise_power: float = 0.0
+    """What additive noise adds to a pixel of the multilook intensity."""
     step_scale: float = 1.0
     """The published step is twice as long for complex looks."""
 
@@ -52,13 +54,13 @@ class DetectedLikelihood(SpeckleLikelihood):
     """Detected intensities are their own evidence."""
 
     def __init__(
-        self, intensity: torch.Tensor, measured: torch.Tensor, looks: float, independence: float
+        self, intensity: torch.Tensor, weight: torch.Tensor, looks: float, independence: float
     ) -> None:
-        self._intensity, self.measured = intensity, measured
+        self._intensity, self.weight = intensity, weight
         self.looks, self.independence = looks, independence
 
     def terms(self, power: torch.Tensor, memory: Tensors) -> tuple[torch.Tensor, torch.Tensor]:
-        return self.measured / power, self.measured * self._intensity / power.square()
+        return self.weight / power, self.weight * self._intensity / power.square()
 
     def evidence(self, power: torch.Tensor, memory: Tensors) -> Evidence:
         return Evidence(self._intensity, torch.zeros_like(power))

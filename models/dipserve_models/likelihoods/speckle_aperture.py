@@ -20,7 +20,7 @@ class ApertureLikelihood(SpeckleLikelihood):
         aperture: torch.Tensor,
         sigma: float,
         lattice: int = 4,
-        solver_steps: int = 6,
+        solver_steps: int = 20,
     ) -> None:
         """`aperture` is uncentred, and the scene's mean power is about 1."""
         self._lattice, self._solver_steps = lattice, solver_steps
@@ -31,7 +31,7 @@ class ApertureLikelihood(SpeckleLikelihood):
         self._spectra = torch.where(gain > 0, spectra / aperture, 0)
         passed = self._band / (1 + self._noise)
         self._typical_noise = float(self._noise[gain > 0].median())
-        self.looks = len(looks)
+        self.looks, self.noise_power = len(looks), 2 * sigma**2
         self.independence = float(passed.mean() ** 2 / passed.square().mean())
 
     def terms(self, power: torch.Tensor, memory: Tensors) -> tuple[torch.Tensor, torch.Tensor]:

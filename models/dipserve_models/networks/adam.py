@@ -17,7 +17,7 @@ class AdamFit:
         dice: Dice,
         fresh: bool,
     ) -> None:
-        self.module = module.to(dice.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.module = module.to(dice.device)
         _initialise(module, dice)
         self._optimiser = torch.optim.Adam(module.parameters(), rate, fused=True)
         for name, parameter in module.named_parameters():

@@ -10,7 +10,6 @@ from .geometry import local_mean
 
 _INPUT_GAIN = 0.2
 _BRIGHTNESS_GAIN = 0.2
-_FIRST_KERNEL = 3
 _LARGEST_NOISE = 5.0
 _TILE, _OVERLAP = 272, 7  # The overlap is how far a network sees, so tiles leave no seam.
 
@@ -20,7 +19,7 @@ def initial_weights(members: int, channels: int, width: int, dice: Dice) -> torc
 
     One tensor lets the optimiser update all layers of all members in a few batched products.
     """
-    first, hidden = _FIRST_KERNEL**2 * channels, 9 * width
+    first, hidden = 9 * channels, 9 * width
     weights = torch.zeros(4, members, width, max(first, hidden) + 1, device=dice.device)
     kernels = dice.normal(members, width, first) / (3 * first) ** 0.5
     weights[0, ..., :first] = kernels - kernels.mean(2, keepdim=True)
@@ -32,22 +31,22 @@ def predict_noise(
     weights: torch.Tensor, noisy: torch.Tensor, dtype: torch.dtype = torch.float32
 ) -> torch.Tensor:
     """`noisy` is (batch, members · channels, H, W), in units of the noise, as is the result."""
-    _, members, width, _ = weights.shape
+    members = weights.shape[1]
     channels = noisy.shape[1] // members
     first, second, gate, last = weights.to(dtype)
 
-    def convolve(values: torch.Tensor, layer: torch.Tensor, side: int = 3) -> torch.Tensor:
+    def convolve(values: torch.Tensor, layer: torch.Tensor) -> torch.Tensor:
         fan_in = values.shape[1] // members
-        kernel = layer[..., : side * side * fan_in].reshape(-1, side, side, fan_in)
+        kernel = layer[..., : 9 * fan_in].reshape(-1, 3, 3, fan_in)
         bias = layer[..., -1].flatten()
-        return F.conv2d(values, kernel.permute(0, 3, 1, 2), bias, padding=side // 2, groups=members)
+        return F.conv2d(values, kernel.permute(0, 3, 1, 2), bias, padding=1, groups=members)
 
     # Brightness is compressed, so that at low noise it neither swamps the detail nor takes
     # bfloat16's few bits.
     brightness = local_mean(noisy, 7)
     shown = _INPUT_GAIN * (noisy - brightness) + torch.asinh(_BRIGHTNESS_GAIN * brightness)
     shown = shown.to(dtype, memory_format=torch.channels_last)
-    features = convolve(shown, first, _FIRST_KERNEL).contiguous(memory_format=torch.channels_last)
+    features = convolve(shown, first).contiguous(memory_format=torch.channels_last)
     context = features + convolve(features, second).relu()
     noise = convolve(features * convolve(context, gate).sigmoid(), last[:, :channels])
     return noise.float().clamp(-_LARGEST_NOISE, _LARGEST_NOISE)

@@ -10,7 +10,13 @@ from .geometry import TURNS, turn, unturn
 from .non_local import GroupFilter, group_patches
 from .training import Trainer
 
-K = dict(lv=0.6, nlv=1.25, share=0.45, ts=0.2, join=0.5, rate=0.05, regroup=3, patches=(8, 4, 6, 5))
+Level = float | torch.Tensor
+
+_LEARNED_LEVEL, _NON_LOCAL_LEVEL = 0.7, 1.25  # The noise that each branch removes, over `level`.
+_LEARNED_SHARE = 0.45
+_LEARNING_STARTS, _NETWORKS_JOIN = 0.2, 0.5  # As shares of the run.
+_RATE = 0.05
+_STEPS_PER_GROUPING = 3
 
 
 class SelfDenoiser:
@@ -34,40 +40,44 @@ class SelfDenoiser:
         weights = initial_weights(members, len(image), design.width, dice)
         return {"weights": weights, "momentum": torch.zeros_like(weights), "teacher": image.clone()}
 
-    def learn(self, estimate: torch.Tensor, level: float, step: int, dice: Dice) -> float:
+    def learn(self, estimate: torch.Tensor, level: Level, step: int, dice: Dice) -> float:
         """Trains for one step of the solver. Returns the learning rate that it used."""
         done = step / self._steps
-        if done < K["ts"]:
+        if done < _LEARNING_STARTS:
             return 0.0
-        if done < K["join"]:
+        if done < _NETWORKS_JOIN:
             self._tensors["teacher"] = estimate - estimate.mean()
-        rate = K["rate"] * max(0.05, (K["join"] - done) / (K["join"] - K["ts"]))
-        updates = self._design.updates if done < K["join"] else 1
-        self._trainer.train(self._tensors["teacher"] / (K["lv"] * level), rate, updates, dice)
+        rate = _RATE * max(0.05, (_NETWORKS_JOIN - done) / (_NETWORKS_JOIN - _LEARNING_STARTS))
+        updates = self._design.updates if done < _NETWORKS_JOIN else 1
+        self._trainer.train(
+            self._tensors["teacher"] / (_LEARNED_LEVEL * level), rate, updates, dice
+        )
         return rate
 
     def denoise(
-        self, image: torch.Tensor, guide: torch.Tensor, level: float, step: int, dice: Dice
+        self, image: torch.Tensor, guide: torch.Tensor, level: Level, step: int, dice: Dice
     ) -> torch.Tensor:
         """(members, channels, H, W). Patches are matched in `guide`, a steadier estimate."""
         weights, which = self._tensors["weights"], dice.pick(TURNS)
         members = weights.shape[1]
-        noise = self._group_filter(image, guide, K["nlv"] * level, step, dice).noise(image)
+        noise = self._group_filter(image, guide, _NON_LOCAL_LEVEL * level, step, dice).noise(image)
         # In a very short run the networks have learnt too little to be trusted.
-        lessons = self._steps * (K["join"] - K["ts"]) * self._design.updates
-        if step / self._steps < K["join"] or lessons < 30:
+        lessons = self._steps * (_NETWORKS_JOIN - _LEARNING_STARTS) * self._design.updates
+        if step / self._steps < _NETWORKS_JOIN or lessons < 30:
             return (image - noise).expand(members, *image.shape)
-        scale = K["lv"] * level
+        scale = _LEARNED_LEVEL * level
         shown = turn((image - image.mean()) / scale, which).repeat(1, members, 1, 1)
         learned = unturn(predict_noise_in_tiles(weights, shown, self._dtype), which)
-        return image - torch.lerp(noise, scale * learned.reshape(members, *image.shape), K["share"])
+        return image - torch.lerp(
+            noise, scale * learned.reshape(members, *image.shape), _LEARNED_SHARE
+        )
 
     def _group_filter(
-        self, image: torch.Tensor, guide: torch.Tensor, level: float, step: int, dice: Dice
+        self, image: torch.Tensor, guide: torch.Tensor, level: Level, step: int, dice: Dice
     ) -> GroupFilter:
         design, tensors = self._design, self._tensors
-        round_number, age = divmod(step, K["regroup"])
-        patch = K["patches"][round_number % len(K["patches"])]
+        round_number, age = divmod(step, _STEPS_PER_GROUPING)
+        patch = design.patches[round_number % len(design.patches)]
         if age == 0:
             self._filter = None
             tensors["groups"] = group_patches(guide, patch, design.stride, design.group, dice)

@@ -15,37 +15,30 @@ from .base import Draw
 from .chain import Chain
 from .injection import injected_noise
 
-K = dict(
-    t0=0.08,
-    floor=0.014,
-    tau=1.0,
-    c0=0.12,
-    c1=1.45,
-    g=1.0,
-    mom=0.6,
-    mom0=0.88,
-    ceil=0.1,
-    tgt=0.7,
-    raw=0.5,
-    gl=0.4,
-    ex=1.0,
-    ff=0.35,
-)
+# The denoiser's level covers noise and guesswork. Guesswork, in units of the image's contrast,
+# falls during the first part of the run.
+_FIRST_GUESSWORK, _LAST_GUESSWORK, _COOLING = 0.08, 0.014, 0.35
+_CLEAN_MOMENTUM, _NOISY_MOMENTUM = 0.88, 0.6
+# A good estimate from few measurements rightly absorbs part of their noise.
+_TARGET_MISFIT = 0.5
+_NOISE_CEILING = 0.1
 
 
 class AsgldSolver(Chain):
     def __init__(self, problem: GaussianProblem, method: Asgld, seed: int) -> None:
         super().__init__(problem, method, seed)
         fit = problem.fit
-        self.misfit_target = K["tgt"]
+        self.misfit_target = _TARGET_MISFIT
         self._design = ASGLD_DESIGNS[method.preset]
+        # Each sample is already an average, over as many patches as cover a pixel.
+        self.widening = 12.5 * self._design.group**0.5 / self._design.stride
         self._network: SelfDenoiser | None = None
         # The more of the image is measured, the more noise reaches it and the less is guessed.
-        self._prior_weight = K["c0"] + K["c1"] * fit.coverage
-        noise = fit.sigma * min(K["g"] * self._prior_weight**0.5, K["tau"])
+        self._prior_weight = 0.12 + 1.62 * fit.coverage
+        noise = fit.sigma * min(self._prior_weight**0.5, 0.8)
         unseen = fit.contrast * (1.05 - fit.coverage)
-        self._first_level = math.hypot(noise, K["t0"] * unseen)
-        self._last_level = math.hypot(noise, K["floor"] * unseen)
+        self._first_level = math.hypot(noise, _FIRST_GUESSWORK * unseen)
+        self._last_level = math.hypot(noise, _LAST_GUESSWORK * unseen)
 
     def init(self) -> dict[str, torch.Tensor]:
         image = self.fit.image
@@ -59,23 +52,26 @@ class AsgldSolver(Chain):
     def step(self, state: State) -> Draw:
         tensors, step, dice = state.tensors, state.step, self.dice(state)
         network = self._network = self._network or SelfDenoiser(self._design, self.steps, tensors)
-        cooled = min(1.0, step / (K["ff"] * self.steps))
+        cooled = min(1.0, step / (_COOLING * self.steps))
         level = self._first_level * (self._last_level / self._first_level) ** cooled
 
-        rate = network.learn(tensors["guide"].lerp(tensors["pulled"], K["raw"]), level, step, dice)
+        # The teacher keeps half of the residual, or the network would learn that texture is noise.
+        rate = network.learn(tensors["guide"].lerp(tensors["pulled"], 0.5), level, step, dice)
         image = network.denoise(tensors["input"], tensors["guide"], level, step, dice)[0]
         correction, power = self._correction(image, level)
         misfit = self.fit.misfit(power)
-        noise = rate * injected_noise(self.injection, misfit, K["tgt"], K["ceil"], steepness=20)
+        noise = rate * injected_noise(
+            self.injection, misfit, _TARGET_MISFIT, _NOISE_CEILING, steepness=20
+        )
         tensors["weights"] += noise * dice.normal(*tensors["weights"].shape)
 
         pulled = image + correction
         noisy = min(1.0, self.fit.sigma / level)
-        momentum = K["mom0"] + noisy * (K["mom"] - K["mom0"])
+        momentum = _CLEAN_MOMENTUM + noisy * (_NOISY_MOMENTUM - _CLEAN_MOMENTUM)
         tensors["input"] = torch.lerp(tensors["pulled"], pulled, 1 + momentum)
         tensors["pulled"] = pulled
-        sample = image + K["ex"] * excess(power, self.fit.sigma) * correction
-        tensors["guide"].lerp_(sample, K["gl"])
+        sample = image + excess(power, self.fit.sigma) * correction
+        tensors["guide"].lerp_(sample, 0.4)
         self.add_sample(state, sample)
         return Draw(sample, misfit, noise)
 

@@ -4,8 +4,10 @@ The networks see log(power + base), in which speckle has about the same strength
 """
 
 import torch
+from scipy import special
 
 from ..instruments.speckle import SpeckleProblem
+from ..likelihoods.speckle import Evidence
 from ..networks.geometry import local_mean
 from ..networks.self_denoiser import SelfDenoiser
 from ..randomness import Dice
@@ -14,23 +16,11 @@ from ..task.methods import BaggedDip
 from ..task.presets import BAGGED_DIP_DESIGNS
 from .averaging import add_sample, start_average
 from .base import Draw, Estimate, Solver
+from .brightness import restore_brightness
 
-K = dict(
-    tau=0.8,
-    g=0.35,
-    hot=1.3,
-    eps=1.0,
-    soft=0.1,
-    mom=0.4,
-    kp=1.0,
-    raw=0.5,
-    last=0.6,
-    gl=0.5,
-    win=15,
-    a=1.0,
-    b=0.3,
-)
-_POINT_TARGET = 100.0  # Power over its surroundings'.
+_LEVEL = 0.7  # Of the denoiser, over the speckle's standard deviation.
+_GAIN, _MOMENTUM = 0.32, 0.6
+_LEAST_MISFIT = 0.92
 
 
 class BaggedDipSolver(Solver):
@@ -41,19 +31,20 @@ class BaggedDipSolver(Solver):
         self._design = BAGGED_DIP_DESIGNS[method.preset]
         self._network: SelfDenoiser | None = None
         self._burn_in = self._steps * 7 // 12
-        later = self._design.evaluations - 1
-        self._evaluated = {
-            round(K["last"] * self._steps * (n + 1) / (later + 0.5)) for n in range(later)
-        }
-        self._noise = (self._likelihood.looks * self._likelihood.independence ** K["kp"]) ** -0.5
+        # An aperture's evaluations are cheaper than a matrix's, and gain more.
+        later = self._design.evaluations - (not problem.imaged)
+        self._evaluated = {round(0.6 * self._steps * (n + 1) / (later + 0.5)) for n in range(later)}
+        # Shared speckle is stronger than white at the coarse scales that are hard to remove.
+        log_variance = float(special.polygamma(1, self._likelihood.looks))
+        self._noise: float = (log_variance / self._likelihood.independence**0.7) ** 0.5
 
     def init(self) -> dict[str, torch.Tensor]:
         tensors: dict[str, torch.Tensor] = {}
         self._evaluate(torch.ones_like(self._problem.baseline), tensors)
         observed, floor = tensors["observed"], tensors["floor"].median()
         darkest = 1e-3 * observed.median() + 1e-9
-        tensors["base"] = K["eps"] * floor + darkest
-        tensors["blur"] = K["soft"] * self._noise * floor + 0.1 * darkest
+        tensors["base"] = floor + darkest
+        tensors["blur"] = 0.22 * self._noise * floor + 0.1 * darkest
         smoothed = local_mean(observed, 3) if self._noise > 0.1 else observed
         image = (self._positive(smoothed - tensors["floor"], tensors) + tensors["base"]).log()
         dice = Dice(image.device, self._seed)
@@ -65,6 +56,7 @@ class BaggedDipSolver(Solver):
             "guide": image.clone(),
             "input": pulled,
             "pulled": pulled.clone(),
+            "level": image.new_tensor(_LEVEL * self._noise),
             "disagreement": torch.zeros_like(image),
         }
 
@@ -72,41 +64,42 @@ class BaggedDipSolver(Solver):
         tensors, step = state.tensors, state.step
         network = self._network = self._network or SelfDenoiser(self._design, self._steps, tensors)
         dice = Dice(tensors["input"].device, self._seed, step + 1)
-        level = K["tau"] * self._noise * K["hot"] ** max(0.0, 1 - 3 * step / self._steps)
+        level = tensors["level"] * 1.3 ** max(0.0, 1 - 3 * step / self._steps)
 
-        network.learn(tensors["guide"].lerp(tensors["pulled"], K["raw"]), level, step, dice)
+        network.learn(tensors["guide"].lerp(tensors["pulled"], 0.5), level, step, dice)
         bag = network.denoise(tensors["input"], tensors["guide"], level, step, dice)
         image = bag.mean(0)
         tensors["disagreement"].lerp_((bag - image).square().mean(0), 0.3)
-        tensors["guide"].lerp_(image, K["gl"])
+        tensors["guide"].lerp_(image, 0.5)
         add_sample(tensors, image, step + 1 - self._burn_in)
 
         if step in self._evaluated:
             self._evaluate(self._power(tensors["guide"], tensors), tensors)
         pulled = self._pull(image, tensors)
-        tensors["input"] = torch.lerp(tensors["pulled"], pulled, 1 + K["mom"])
+        tensors["input"] = torch.lerp(tensors["pulled"], pulled, 1 + _MOMENTUM)
         tensors["pulled"] = pulled
         power = self._power(image, tensors)
-        return Draw(power.sqrt(), self._misfit(power, tensors))
+        misfit = self._misfit(power, tensors)
+        if self._problem.imaged and step < self._burn_in:
+            # A misfit well under 1 means that speckle is passing for detail.
+            raised = tensors["level"] * (_LEAST_MISFIT / misfit).clamp(1, 1.2) ** (12 / self._steps)
+            tensors["level"] = raised.clamp_max(2 * _LEVEL * self._noise)
+        return Draw(power.sqrt(), misfit)
 
     def mean(self, state: State) -> torch.Tensor:
         tensors = state.tensors
         power = self._power(tensors["mean"], tensors)
         if self._problem.imaged:
-            # Averaging logarithms dims an image, and more so where there is detail.
-            power = power * local_mean(local_mean(self._ratio(power, tensors), K["win"]), K["win"])
-            # A point target is not speckled, so what was measured there is right.
-            measured = self._problem.baseline.square()
-            surroundings = local_mean(power.log(), 15).exp()
-            power = torch.where(
-                measured > _POINT_TARGET * surroundings * max(1, self._noise**2), measured, power
+            evidence = Evidence(tensors["observed"], tensors["floor"])
+            power = restore_brightness(
+                power, evidence, self._likelihood, self._problem.baseline.square()
             )
         return power.sqrt()
 
     def estimate(self, state: State) -> Estimate:
         tensors, image = state.tensors, self.mean(state)
         variance = local_mean(tensors["variance"] + tensors["disagreement"], 3)
-        spread = (K["a"] ** 2 * variance + (K["b"] * self._noise) ** 2).sqrt()
+        spread = (4 * variance + (0.4 * self._noise) ** 2).sqrt()
         power = image.square()
         std = (power + spread * (power + tensors["base"])).sqrt() - image
         return Estimate(image, std, self._misfit(power, tensors))
@@ -118,12 +111,13 @@ class BaggedDipSolver(Solver):
     def _pull(self, image: torch.Tensor, tensors: dict[str, torch.Tensor]) -> torch.Tensor:
         """Moves each pixel towards its evidence, the less the more of that is floor."""
         shown = image.exp()
-        total = (shown - tensors["base"] + tensors["floor"]).clamp_min(
-            0.5 * shown.minimum(tensors["floor"] + shown)
-        )
+        total = (shown - tensors["base"] + tensors["floor"]).clamp_min(0.5 * shown)
         share = (shown / total).clamp_max(1.5)
-        change = K["g"] * share * (tensors["observed"] / total - 1) * self._likelihood.measured
-        return image + change.clamp_min(-0.9).log1p()
+        gain = (_GAIN * share * self._likelihood.weight).clamp_max(0.6)
+        # A lone null in the speckle would otherwise drag its pixel down without end.
+        observed = torch.maximum(tensors["observed"], 0.15 * local_mean(image, 5).exp())
+        change = gain * (observed / total - 1)
+        return image + change.log1p()
 
     def _power(self, image: torch.Tensor, tensors: dict[str, torch.Tensor]) -> torch.Tensor:
         return self._positive(image.exp() - tensors["base"], tensors)
@@ -133,11 +127,12 @@ class BaggedDipSolver(Solver):
         root = torch.hypot(power, 2 * tensors["blur"]) + power.abs()
         return torch.where(power > 0, root / 2, 2 * tensors["blur"] ** 2 / root)
 
-    def _ratio(self, power: torch.Tensor, tensors: dict[str, torch.Tensor]) -> torch.Tensor:
-        """Evidence over estimate, which should be pure speckle of mean 1."""
-        ratio = (tensors["observed"] / (power + tensors["floor"])).clamp_max(1 + 12 * self._noise)
-        return 1 + (ratio - 1) * self._likelihood.measured
-
     def _misfit(self, power: torch.Tensor, tensors: dict[str, torch.Tensor]) -> torch.Tensor:
-        measured = torch.as_tensor(self._likelihood.measured).mean()
-        return self._likelihood.looks * (self._ratio(power, tensors) - 1).square().mean() / measured
+        """Evidence over estimate should be pure speckle. Point targets are not counted in full."""
+        ratio = (tensors["observed"] / (power + tensors["floor"])).clamp_max(1 + 12 * self._noise)
+        weight = torch.as_tensor(self._likelihood.weight)
+        return (
+            self._likelihood.looks
+            * (weight * (ratio - 1).square()).mean()
+            / (weight > 0).float().mean()
+        )

@@ -8,10 +8,13 @@ from ..state import State
 from ..task.methods import Asgld
 from .averaging import add_sample, start_average
 from .base import Estimate, Solver
-from .error_bars import error_bar
+from .error_bars import sampled_error_bar
 
 
 class Chain(Solver):
+    widening = 1.0
+    """The true error over the spread of the samples."""
+
     def __init__(self, problem: GaussianProblem, method: Asgld, seed: int) -> None:
         assert method.steps is not None and method.burn_in is not None
         self.likelihood, self.fit, self.seed = problem.likelihood, problem.fit, seed
@@ -32,4 +35,5 @@ class Chain(Solver):
     def estimate(self, state: State) -> Estimate:
         image = self.mean(state)
         misfit = self.fit.misfit(self.likelihood.power(self.likelihood.residual(image)))
-        return Estimate(image, error_bar(self.fit, image, state.tensors["variance"]), misfit)
+        std = sampled_error_bar(self.fit, state.tensors["variance"], self.widening)
+        return Estimate(image, std, misfit)

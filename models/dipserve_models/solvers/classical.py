@@ -6,14 +6,14 @@ from ..instruments.problem import GaussianProblem, Problem
 from ..instruments.speckle import SpeckleProblem
 from ..state import State
 from .base import Draw, Estimate, Solver
-from .error_bars import error_bar
+from .error_bars import classical_error_bar
 
 
 class ClassicalSolver(Solver):
     def __init__(self, problem: Problem) -> None:
         image, misfit = problem.baseline, None
         if isinstance(problem, GaussianProblem):
-            std = error_bar(problem.fit, image, torch.zeros_like(image))
+            std = classical_error_bar(problem.fit)
             misfit = problem.fit.misfit(
                 problem.likelihood.power(problem.likelihood.residual(image))
             )

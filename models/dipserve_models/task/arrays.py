@@ -61,18 +61,16 @@ def join_parts(array: Array) -> Array:
 
 
 def with_rank(name: str, array: Array, rank: int, expected: str) -> Array:
-    """Drops or adds axes of length 1, and no more than needed: a 9×1 blur stays vertical."""
+    """Drops axes of length 1, and adds them in front. A 9×1 blur stays a column."""
     if long_axes(array) > rank:
         raise TaskError(
             f"instrument.{name}",
             f"found shape {array.shape}, expected {expected}. For a series, set stack_axis.",
         )
-    shape = [1] * (rank - array.ndim) + list(array.shape)
-    while len(shape) > rank:
-        if shape[-1] == 1 and (shape[0] != 1 or long_axes(array) == rank):
-            shape.pop()
-        else:
-            shape.remove(1)
+    long = [length for length in array.shape if length != 1]
+    if rank == 2 and len(long) == 1 and array.shape[:2] == (long[0], 1):
+        return array.reshape(-1, 1)
+    shape = [1] * (rank - len(long)) + long
     return array.reshape(shape)
 
 

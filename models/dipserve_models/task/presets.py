@@ -25,6 +25,8 @@ class Design:
     """Pixels between the non-local layer's reference patches."""
     group: int
     """Patches in one of its groups."""
+    patches: tuple[int, ...] = (8, 4, 6, 5)
+    """Its patch sides, used in turn."""
     networks: int = 1
     evaluations: int = 0
     """Of a speckle likelihood."""
@@ -35,16 +37,11 @@ ASGLD_DESIGNS = {
     "standard": Design(steps=48, width=24, updates=20, crops=4, stride=6, group=32),
     "best": Design(steps=144, width=48, updates=24, crops=6, stride=4, group=40),
 }
+_SPECKLE_PATCHES = (10, 5, 8, 6)
 BAGGED_DIP_DESIGNS = {
-    "draft": Design(
-        12, width=16, updates=16, crops=4, stride=6, group=24, networks=2, evaluations=2
-    ),
-    "standard": Design(
-        24, width=16, updates=24, crops=4, stride=5, group=40, networks=3, evaluations=3
-    ),
-    "best": Design(
-        72, width=24, updates=24, crops=4, stride=3, group=48, networks=6, evaluations=6
-    ),
+    "draft": Design(12, 16, 16, 4, 6, 24, _SPECKLE_PATCHES, networks=2, evaluations=1),
+    "standard": Design(24, 16, 24, 4, 5, 40, _SPECKLE_PATCHES, networks=3, evaluations=2),
+    "best": Design(72, 24, 24, 4, 3, 48, _SPECKLE_PATCHES, networks=6, evaluations=4),
 }
 
 
