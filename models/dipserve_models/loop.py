@@ -72,7 +72,9 @@ def run(
     observer = observer or Observer()
     keep_freed_memory()
     if plan.items is None:
-        return _run_item(plan, arrays, pick_device(device), observer, resume)
+        chosen = pick_device(device)
+        with torch.cuda.device(chosen if chosen.type == "cuda" else -1):
+            return _run_item(plan, arrays, chosen, observer, resume)
     assert resume is None, "A series is resumed item by item."
     results = []
     for index in range(plan.items):

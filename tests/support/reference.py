@@ -1,13 +1,18 @@
 """Writes the generated parts of the docs: `python -m tests.support.reference`."""
 
+import json
 import re
 import tempfile
 from pathlib import Path
+from typing import get_args
 
 from pydantic import ByteSize
 
 from dipserve_app.main import create_app
 from dipserve_app.service import Service
+from dipserve_models.task import INSTRUMENTS, Task
+from dipserve_models.task.methods import AnyMethod
+from dipserve_models.task.schema import Noise
 from dipserve_store.settings import Settings
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -23,6 +28,12 @@ def _table(head, rows):
 def _type(schema):
     if "$ref" in schema:
         return re.sub(r"Page_(\w+)_", r"page of \1", schema["$ref"].rpartition("/")[2])
+    if "oneOf" in schema:
+        return "object with a `kind`"
+    if schema.get("format") == "array-ref":
+        return "array name"
+    if "prefixItems" in schema:
+        return f"[{', '.join(map(_type, schema['prefixItems']))}]"
     if "anyOf" in schema:
         return " or ".join(map(_type, schema["anyOf"]))
     if "enum" in schema:
@@ -82,13 +93,43 @@ def settings_reference():
     return _table(["Variable", "Default", "Meaning"], rows)
 
 
+def task_reference():
+    schema = Task.model_json_schema()
+    parts = []
+    sections = [Task, Noise, *INSTRUMENTS.values(), *get_args(AnyMethod)]
+    for section in (schema["$defs"].get(each.__name__, schema) for each in sections):
+        fields = dict(section["properties"])
+        title = f"`{fields.pop('kind')['const']}`" if "kind" in fields else section["title"]
+        rows = [
+            [
+                f"`{name}`",
+                _type(each).removesuffix(" or null"),
+                "required" if name in section.get("required", []) else _default(each),
+                each.get("description", ""),
+            ]
+            for name, each in sorted(fields.items(), key=lambda field: field[0] == "stack_axis")
+        ]
+        head = f"### {title}\n\n{section.get('description', '')}".strip()
+        parts += [f"{head}\n", _table(["Field", "Type", "Default", "Meaning"], rows)]
+    return "\n".join(parts)
+
+
+def _default(schema):
+    value = schema.get("default")
+    return "" if value is None or isinstance(value, dict) else f"`{json.dumps(value)}`"
+
+
 def current_pages():
     def filled(path, text):
         return _GENERATED.sub(
             lambda marks: f"{marks[1]}\n{text}\n{marks[2]}", path.read_text("utf-8")
         )
 
-    parts = {DOCS / "api.md": api_reference(), DOCS / "deployment.md": settings_reference()}
+    parts = {
+        DOCS / "task.md": task_reference(),
+        DOCS / "api.md": api_reference(),
+        DOCS / "deployment.md": settings_reference(),
+    }
     return {path: filled(path, text) for path, text in parts.items()}
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from scipy import ndimage
 
 from ..task import Array, TaskError
 
@@ -16,9 +17,10 @@ def coil_mixing(kspace: Array, mask: Array, noise_scan: Array | None, whiten: bo
     coils = len(kspace)
     mixing = np.eye(coils, dtype=np.complex128)
     if noise_scan is not None:
-        mixing = _whitening(noise_scan)
+        mixing = _whitening(noise_scan, least=1e-4)
     elif whiten:
-        mixing = _whitening(kspace[:, _outer_samples(mask, coils)])
+        # Detail that is left in it looks like strongly correlated noise, so trust it less.
+        mixing = _whitening(_edge_noise(kspace, mask), least=0.15)
     if coils > _MOST_COILS:
         samples = mixing @ kspace[:, mask]
         _, directions = np.linalg.eigh(samples @ samples.conj().T)
@@ -26,23 +28,29 @@ def coil_mixing(kspace: Array, mask: Array, noise_scan: Array | None, whiten: bo
     return mixing
 
 
-def _outer_samples(mask: Array, coils: int) -> Array:
-    """The sampled points farthest from the centre, where there is little but noise."""
+def _edge_noise(kspace: Array, mask: Array) -> Array:
+    """(coils, samples) from the edge of k-space, at the places where the image has least detail."""
     down, across = (np.linspace(-1, 1, side) for side in mask.shape)
     radius = np.hypot(down[:, None], across)
-    share = min(1.0, max(0.1, 40 * coils / mask.sum()))
-    outer: Array = mask & (radius >= np.quantile(radius[mask], 1 - share))
-    return outer
+    detail = np.fft.ifft2(kspace * (radius >= np.quantile(radius[mask], 0.7)))
+    power = np.abs(detail) ** 2
+    relative = power / (np.median(power, axis=(1, 2), keepdims=True) + 1e-30)
+    busy = ndimage.gaussian_filter(relative.sum(axis=0), 3, mode="wrap")
+    return detail[:, busy <= np.quantile(busy, 0.35)]
 
 
-def _whitening(noise: Array) -> Array:
+def _whitening(noise: Array, least: float) -> Array:
+    """`least` bounds the eigenvalues of the noise's correlation matrix."""
     if not noise.any():
         return np.eye(len(noise), dtype=np.complex128)
     noise = noise / np.abs(noise).max()
+    sizes = np.linalg.norm(noise, axis=1)
+    # A dead coil has no noise, and must not be raised without bound.
+    sizes = np.maximum(sizes, 1e-2 * sizes.max())
+    noise = noise / sizes[:, None]
     variances, directions = np.linalg.eigh(noise @ noise.conj().T)
-    # A dead or duplicated coil has no noise of its own, and must not be raised without bound.
-    gains = np.maximum(variances / variances.mean(), 1e-4) ** -0.5
-    whitening: Array = (directions * gains) @ directions.conj().T
+    decorrelating = (directions * np.maximum(variances, least) ** -0.5) @ directions.conj().T
+    whitening: Array = decorrelating * np.sqrt(np.mean(sizes**2)) / sizes
     return whitening
 
 

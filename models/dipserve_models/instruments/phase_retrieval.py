@@ -62,7 +62,7 @@ def build(task: Task, arrays: Arrays, device: torch.device) -> Problem:
     elif squared and level != 0:
         intensities = on_device(values / size**2, device)
         predicted = operator.forward(rough).abs().square()
-        if level is None and _grows_with_intensity(intensities[seen], predicted[seen]):
+        if level is None and _looks_like_shot_noise(data[seen], predicted[seen].sqrt()):
             name, unit = "alpha", 2 * size
         else:
             spread = level / size**2 if level else float((intensities - predicted)[seen].std())
@@ -88,10 +88,10 @@ def _unflagged(patterns: Array) -> Array:
     return usable
 
 
-def _grows_with_intensity(intensities: torch.Tensor, predicted: torch.Tensor) -> bool:
-    errors = (intensities - predicted).square()
-    bright = intensities + predicted > (intensities + predicted).median()
-    return bool(errors[bright].mean() > 2.5 * errors[~bright].mean())
+def _looks_like_shot_noise(amplitudes: torch.Tensor, predicted: torch.Tensor) -> bool:
+    """Additive noise on intensities disturbs dim amplitudes more than bright ones."""
+    dim, _, bright = (amplitudes - predicted).square()[predicted.argsort()].tensor_split(3)
+    return bool(dim.mean() < 1.7 * bright.mean())
 
 
 def _weigh_intensities(

@@ -134,5 +134,5 @@ def unit_matrix(matrix: Array, device: torch.device) -> tuple[torch.Tensor, floa
     )
     calibration_values("matrix", np.array(peak))
     if 1e-6 < peak < 1e6:  # Spares a copy of what may be gigabytes.
-        return on_device(matrix, device), 1.0
+        return on_device(matrix.view(np.uint8) if matrix.dtype == bool else matrix, device), 1.0
     return on_device(matrix / np.float64(peak), device), peak

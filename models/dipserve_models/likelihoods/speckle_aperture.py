@@ -2,11 +2,13 @@
 
 import torch
 
+from ..networks.geometry import local_mean
 from ..randomness import Dice
 from .conjugate_gradient import conjugate_gradient
-from .speckle import SpeckleLikelihood, Tensors
+from .speckle import Evidence, SpeckleLikelihood, Tensors
 
 _VALUES_AT_ONCE = 2**19
+_LEAST_SHARE = 0.15
 
 
 class ApertureLikelihood(SpeckleLikelihood):
@@ -52,6 +54,12 @@ class ApertureLikelihood(SpeckleLikelihood):
             solved = self._solve(self._band * torch.fft.fft2(probes, norm="ortho"), power)
             d += (probes.conj() * solved).real.sum(0)
         return d.clamp_min(0), (q / self.looks) + torch.zeros_like(power)
+
+    def evidence(self, power: torch.Tensor, memory: Tensors) -> Evidence:
+        """Probes and a few solver steps cannot resolve black beside white, so the step starts
+        from an image whose darkest parts are lifted."""
+        lifted = _LEAST_SHARE * (local_mean(power, 15, "circular") + 0.1 * power.median())
+        return super().evidence(torch.maximum(power, lifted), memory)
 
     def _solve(self, spectra: torch.Tensor, power: torch.Tensor) -> torch.Tensor:
         """AᴴB⁻¹ of each spectrum."""

@@ -20,7 +20,7 @@ def _flip(image: torch.Tensor, which: int) -> torch.Tensor:
     return image.flip(axes) if axes else image
 
 
-def local_mean(image: torch.Tensor, side: int) -> torch.Tensor:
-    """The mean over an odd `side`² window, mirrored at the edges."""
-    padded = F.pad(image, (side // 2,) * 4, mode="reflect")
+def local_mean(image: torch.Tensor, side: int, edges: str = "reflect") -> torch.Tensor:
+    """The mean over an odd `side`² window."""
+    padded = F.pad(image, (side // 2,) * 4, mode=edges)
     return padded.unfold(-2, side, 1).sum(-1).unfold(-1, side, 1).sum(-1) / side**2

@@ -8,6 +8,7 @@ from ..hardware import convolution_dtype
 from ..randomness import Dice
 from .gated import predict_noise
 from .geometry import TURNS, turn
+from .replay import Step, replayed
 
 _CROP = 24
 _MOMENTUM = 0.85
@@ -21,6 +22,7 @@ class Trainer:
     def __init__(self, weights: torch.Tensor, momentum: torch.Tensor, crops: int) -> None:
         self._weights, self._momentum, self._crops = weights, momentum, crops
         self._dtype = convolution_dtype(weights.device)
+        self._replay: Step | None = None
 
     def train(self, image: torch.Tensor, rate: float, updates: int, dice: Dice) -> None:
         """`image` is in units of the noise to remove."""
@@ -29,7 +31,9 @@ class Trainer:
         noise = dice.normal(*clean.shape)
         rates = torch.full((updates,), rate, device=image.device)
         for batch in zip(clean + noise, noise, rates, strict=True):
-            self._update(*batch)
+            if image.is_cuda and self._replay is None:
+                self._replay = replayed(self._update, batch, (self._weights, self._momentum))
+            (self._replay or self._update)(*batch)
 
     def _update(self, noisy: torch.Tensor, noise: torch.Tensor, rate: torch.Tensor) -> None:
         weights = self._weights.detach().requires_grad_()

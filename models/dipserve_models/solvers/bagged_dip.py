@@ -19,7 +19,7 @@ from .base import Draw, Estimate, Solver
 from .brightness import restore_brightness
 
 _LEVEL = 0.7  # Of the denoiser, over the speckle's standard deviation.
-_GAIN, _MOMENTUM = 0.32, 0.6
+_GAIN, _MOMENTUM = 0.29, 0.6
 _LEAST_MISFIT = 0.92
 
 
@@ -43,7 +43,7 @@ class BaggedDipSolver(Solver):
         self._evaluate(torch.ones_like(self._problem.baseline), tensors)
         observed, floor = tensors["observed"], tensors["floor"].median()
         darkest = 1e-3 * observed.median() + 1e-9
-        tensors["base"] = floor + darkest
+        tensors["base"] = 0.7 * floor + darkest
         tensors["blur"] = 0.22 * self._noise * floor + 0.1 * darkest
         smoothed = local_mean(observed, 3) if self._noise > 0.1 else observed
         image = (self._positive(smoothed - tensors["floor"], tensors) + tensors["base"]).log()
@@ -80,7 +80,7 @@ class BaggedDipSolver(Solver):
         tensors["pulled"] = pulled
         power = self._power(image, tensors)
         misfit = self._misfit(power, tensors)
-        if self._problem.imaged and step < self._burn_in:
+        if step < self._burn_in:
             # A misfit well under 1 means that speckle is passing for detail.
             raised = tensors["level"] * (_LEAST_MISFIT / misfit).clamp(1, 1.2) ** (12 / self._steps)
             tensors["level"] = raised.clamp_max(2 * _LEVEL * self._noise)
@@ -99,7 +99,7 @@ class BaggedDipSolver(Solver):
     def estimate(self, state: State) -> Estimate:
         tensors, image = state.tensors, self.mean(state)
         variance = local_mean(tensors["variance"] + tensors["disagreement"], 3)
-        spread = (4 * variance + (0.4 * self._noise) ** 2).sqrt()
+        spread = (25 * variance + (0.35 * self._noise) ** 2).sqrt()
         power = image.square()
         std = (power + spread * (power + tensors["base"])).sqrt() - image
         return Estimate(image, std, self._misfit(power, tensors))

@@ -34,7 +34,9 @@ class Noise(Section):
 
 class Task(Section):
     instrument: Annotated[AnyInstrument, Field(discriminator="kind")]
+    """What was measured, and how."""
     noise: Noise = Noise()
+    """Left out, the level is estimated."""
     method: Annotated[AnyMethod, Field(discriminator="kind", default=None)]
     """Left out, `bagged_dip` for speckle and `asgld` for the rest."""
     reference: ArrayRef | None = None

@@ -1,0 +1,74 @@
+"""Every instrument's default job through REST, the command line and Python, with peak memory.
+
+python -m benchmarks.interfaces sizes --data DATA
+"""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import click
+import numpy as np
+
+import dipserve
+from dipserve_models.task import INSTRUMENTS
+from dipserve_models.task.simulate import split_task
+from tests.support.service import DIPSERVE
+
+from .harness import benchmark
+from .protocols import grey, measure
+
+
+def picture(bench, side):
+    """Set11 was not tuned on."""
+    return np.tile(grey(bench.data / "set11" / "flinstones.tif"), (2, 2))[-side:, -side:]
+
+
+def command_line(task):
+    """Seconds and peak megabytes of `dipserve run`, start-up included."""
+    parsed, arrays = split_task(task)
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(Path(folder, "data.npz"), **arrays)
+        named = parsed.with_array_refs({name: f"data.npz#{name}" for name in arrays})
+        Path(folder, "task.json").write_text(json.dumps(named.model_dump(mode="json")))
+        started = time.perf_counter()
+        command = [*DIPSERVE, "run", "task.json", "-o", "out.npz"]
+        process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0
+        return time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
+def time_all(bench, kind, side):
+    task = measure(picture(bench, side), kind)
+    estimate = bench.client.check(task)
+    dipserve.reconstruct({**task, "method": {"kind": "classical"}}, progress=False)  # Warms up.
+    started = time.perf_counter()
+    dipserve.reconstruct(task, progress=False)
+    python = time.perf_counter() - started
+    expected = estimate["seconds"], estimate["memory_bytes"] / 2**20
+    return [python, bench.job(task)[1], *command_line(task), *expected]
+
+
+@benchmark
+@click.option("--kind", type=click.Choice(INSTRUMENTS), multiple=True, default=list(INSTRUMENTS))
+@click.option("--side", type=int, multiple=True, default=[64, 512], help="At most 1024.")
+def sizes(bench, kind, side):
+    """A dense speckle matrix stops at 128²."""
+    for name in kind:
+        for pixels in (min(each, 128) if name == "speckle_matrix" else each for each in side):
+            row = bench.row(f"{name} {pixels}", partial(time_all, bench, name, pixels))
+            click.echo(
+                "{:19}{:5}²  Python {:5.1f} s  REST {:5.1f} s  command {:5.1f} s  {:4.0f} MB  "
+                "(estimated {:.1f} s, {:.0f} MB)".format(name, pixels, *row)
+            )
+
+
+main = click.Group(commands=[sizes])
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""Small scenes, and a way to run a task that holds its arrays."""
+
+import functools
+
+import numpy as np
+import torch
+
+from dipserve_models.instruments import build_problem
+from dipserve_models.loop import run
+from dipserve_models.task import plan_task
+from dipserve_models.task.simulate import Acquisition, sample_image, simulate, split_task
+
+CPU = torch.device("cpu")
+CLASSICAL, SHORT = {"kind": "classical"}, {"preset": "draft", "steps": 6}
+
+
+@functools.cache
+def _picture():
+    return sample_image(128)
+
+
+def scene(height=40, width=40):
+    return np.tile(_picture()[16:, 32:], (1, 5))[:height, :width].copy()
+
+
+def simulated(kind, image=None, **settings):
+    return simulate(scene() if image is None else image, kind, Acquisition(**settings))
+
+
+def changed(task, **fields):
+    """A copy with other instrument fields; None removes one."""
+    merged = {**task["instrument"], **fields}
+    return {**task, "instrument": {k: v for k, v in merged.items() if v is not None}}
+
+
+def solve(task, method=SHORT, device="cpu", **options):
+    return run(*split_task({**task, "method": method}), device=device, **options)
+
+
+def problem_of(task):
+    parsed, arrays = split_task(task)
+    return build_problem(plan_task(parsed, arrays).task, arrays, CPU)
+
+
+def relative_error(found, expected):
+    return np.linalg.norm(found - expected) / np.linalg.norm(expected)
+
+
+def complex_normal(rng, *shape):
+    return rng.standard_normal(shape) + 1j * rng.standard_normal(shape)
+
+
+def centred_fft(image):
+    axes = (-2, -1)
+    return np.fft.fftshift(np.fft.fft2(np.fft.ifftshift(image, axes), norm="ortho"), axes)

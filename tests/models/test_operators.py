@@ -1,0 +1,110 @@
+"""Each operator against its adjoint, and against NumPy written from the documented model."""
+
+import numpy as np
+import pytest
+import torch
+
+from tests.models.helpers import (
+    CLASSICAL,
+    centred_fft,
+    changed,
+    complex_normal,
+    problem_of,
+    relative_error,
+    scene,
+    simulated,
+    solve,
+)
+
+ODD = scene(31, 33)
+RNG = np.random.default_rng(0)
+
+
+def uneven_psf():
+    return changed(simulated("camera", scene(30, 33), downsample=3), psf=RNG.random((4, 5)))
+
+
+ADJOINT_CASES = {
+    "blocks": lambda: simulated("compressed_sensing", ODD, block=7),
+    "blocks by columns": lambda: changed(simulated("compressed_sensing", ODD, block=7), order="F"),
+    "whole frame": lambda: changed(simulated("compressed_sensing", ODD, block=0), order="F"),
+    "real mri": lambda: simulated("mri", ODD),
+    "complex mri": lambda: changed(simulated("mri", ODD), real=False),
+    "coils": lambda: simulated("mri", ODD, coils=3),
+    "real object": lambda: simulated("phase_retrieval", ODD),
+    "complex object": lambda: simulated("phase_retrieval", ODD * np.exp(1j * ODD)),
+    "blur and binning": uneven_psf,
+    "colour": lambda: simulated("camera", np.dstack([ODD, 1 - ODD, ODD**2])),
+}
+
+
+@pytest.mark.parametrize("case", ADJOINT_CASES)
+def test_the_adjoint_is_the_adjoint(case):
+    problem = problem_of(ADJOINT_CASES[case]())
+    torch.manual_seed(0)
+    for operator in (
+        problem.likelihood.operator,
+        problem.likelihood.linearised(problem.baseline)[0],
+    ):
+        image = torch.randn_like(problem.baseline)
+        forward = operator.forward(image)
+        other = torch.randn_like(forward)
+        left, right = (forward.conj() * other).real.sum(), (image * operator.adjoint(other)).sum()
+        assert abs(left - right) < 1e-5 * forward.norm() * other.norm()
+
+
+def recovers(instrument, truth, tolerance=2e-3):
+    """The data determines the image, so only a model that agrees with it can return the truth."""
+    result = solve({"instrument": instrument, "noise": {"sigma": 0}}, CLASSICAL)
+    assert relative_error(result.image, truth) < tolerance
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_blocks_follow_the_documented_model(order):
+    matrix, padded = RNG.standard_normal((90, 49)), np.pad(ODD, [(0, 4), (0, 2)])
+    rows = [
+        matrix @ padded[top : top + 7, left : left + 7].flatten(order)
+        for top in range(0, 35, 7)
+        for left in range(0, 35, 7)
+    ]
+    fields = {"measurements": np.array(rows), "matrix": matrix, "block": 7, "order": order}
+    recovers({"kind": "compressed_sensing", "shape": [31, 33], **fields}, ODD)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_whole_frame_follows_the_documented_model(order):
+    truth, matrix = scene(17, 19), RNG.integers(0, 2, (500, 17 * 19), dtype=np.uint8)
+    fields = {"measurements": matrix @ truth.flatten(order), "matrix": matrix, "order": order}
+    recovers({"kind": "compressed_sensing", "shape": [17, 19], **fields}, truth)
+
+
+@pytest.mark.parametrize("centered", [True, False])
+def test_mri_follows_the_documented_model(centered):
+    truth, maps = ODD * np.exp(2j * ODD[::-1]), 3 + complex_normal(RNG, 2, 31, 33)
+    kspace = centred_fft(maps * truth) if centered else np.fft.fft2(maps * truth, norm="ortho")
+    fields = {"kspace": kspace, "maps": maps, "coil_axis": 0, "centered": centered}
+    recovers({"kind": "mri", **fields}, truth)
+
+
+@pytest.mark.parametrize(("quantity", "centered"), [("amplitude", False), ("intensity", True)])
+def test_diffraction_follows_the_documented_model(quantity, centered):
+    masks = complex_normal(RNG, 5, 31, 33)
+    patterns = np.abs(np.fft.fft2(masks * -ODD, norm="ortho")) ** (1 + (quantity == "intensity"))
+    patterns = np.fft.fftshift(patterns, (1, 2)) if centered else patterns
+    fields = {"measurements": patterns, "masks": masks, "quantity": quantity, "centered": centered}
+    recovers({"kind": "phase_retrieval", **fields}, ODD)
+
+
+def test_the_camera_follows_the_documented_model():
+    truth, psf = scene(30, 33), RNG.random((4, 5))
+    padded, blurred = np.pad(truth, 5, mode="symmetric"), np.zeros_like(truth)
+    for (row, column), weight in np.ndenumerate(psf / psf.sum()):
+        top, left = 5 - (row - 4 // 2), 5 - (column - 5 // 2)
+        blurred += weight * padded[top : top + 30, left : left + 33]
+    binned = blurred.reshape(10, 3, 11, 3).mean(axis=(1, 3))
+    problem = problem_of(
+        {"instrument": {"kind": "camera", "image": binned, "psf": psf, "downsample": 3}}
+    )
+    offset, one = (problem.to_user(np.full((1, 30, 33), value)) for value in (0.0, 1.0))
+    image = torch.tensor((truth - offset) / (one - offset), dtype=torch.float32)[None]
+    assert problem.likelihood.residual(image).abs().max() < 1e-4
