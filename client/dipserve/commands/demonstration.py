@@ -24,7 +24,7 @@ from ..job import UNFINISHED, Job
 from ..progress import is_wanted
 from . import options
 
-SIDE, RATIO, METHOD = 256, 0.25, {"preset": "draft"}
+SIDE, RATIO, METHOD = 256, 0.25, {"preset": "standard"}
 """The demo's job, which must take well under a minute on two slow cores."""
 
 _START_SECONDS = 120

@@ -7,7 +7,7 @@ from scipy import fft
 
 from ..likelihoods.gaussian import GaussianLikelihood, Operator
 from ..task import Array, Arrays, Task, TaskError
-from ..task.instruments import Camera
+from ..task.instruments.camera import Camera
 from .problem import (
     Problem,
     calibration_values,
@@ -101,6 +101,7 @@ def build(task: Task, arrays: Arrays, device: torch.device) -> Problem:
     rough = F.interpolate(filled[None], scale_factor=factor, mode="bicubic")[0]
 
     def to_user(image: Array) -> Array:
-        return np.moveaxis(offset + unit * image, 0, 2).squeeze()
+        picture: Array = np.moveaxis(offset + unit * image, 0, 2)
+        return picture.squeeze()
 
     return gaussian_problem(likelihood, rough, to_user, noise.sigma, unit / factor)

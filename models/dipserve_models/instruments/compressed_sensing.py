@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from ..likelihoods.gaussian import GaussianLikelihood, Operator
 from ..likelihoods.orthogonality import common_row_power
 from ..task import Arrays, Task
-from ..task.instruments import CompressedSensing
+from ..task.instruments.compressed_sensing import CompressedSensing
 from .problem import (
     Problem,
     gaussian_problem,
@@ -34,8 +34,8 @@ class BlockOperator(Operator):
             seen = values > 1e-6 * values.max()
             power = float(values[seen].median())
             self._spectrum = torch.where(seen, power / values, 0).float()[:, None], vectors.float()
-        self.gain = power**0.5
-        self._matrix = matrix / self.gain
+        self.gain: float = power**0.5
+        self._matrix: torch.Tensor = matrix / self.gain
 
     def forward(self, image: torch.Tensor) -> torch.Tensor:
         (down, across), (height, width) = self._grid, self._block

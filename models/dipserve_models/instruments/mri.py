@@ -7,7 +7,7 @@ import torch
 
 from ..likelihoods.gaussian import GaussianLikelihood, Operator
 from ..task import Array, Arrays, Task, TaskError
-from ..task.instruments import Mri
+from ..task.instruments.mri import Mri
 from .coils import coil_mixing, espirit_maps
 from .problem import (
     Problem,

@@ -9,7 +9,7 @@ from ..likelihoods.amplitude import AmplitudeLikelihood
 from ..likelihoods.gaussian import Operator
 from ..randomness import Dice
 from ..task import Array, Arrays, Task
-from ..task.instruments import PhaseRetrieval
+from ..task.instruments.phase_retrieval import PhaseRetrieval
 from .problem import (
     Problem,
     as_channels,
@@ -72,7 +72,8 @@ def build(task: Task, arrays: Arrays, device: torch.device) -> Problem:
     def to_user(image: Array) -> Array:
         scene = size / gain * (image[0] if spec.real else image[0] + 1j * image[1])
         total = scene.sum()
-        return scene * (np.conj(total) / abs(total) if total else 1)  # type: ignore[no-any-return]
+        turned: Array = scene * (np.conj(total) / abs(total) if total else 1)
+        return turned
 
     problem = gaussian_problem(likelihood, rough, to_user, level, unit, name)
     return dataclasses.replace(problem, free_phase=not spec.real)

@@ -107,7 +107,7 @@ def root_mean_square(values: Array) -> float:
 
 def on_device(array: Array, device: torch.device) -> torch.Tensor:
     dtype = {"b": np.bool_, "c": np.complex64}.get(array.dtype.kind, np.float32)
-    return torch.from_numpy(np.require(array, dtype, "CW")).to(device)
+    return torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(device)
 
 
 def as_channels(field: torch.Tensor, real: bool) -> torch.Tensor:

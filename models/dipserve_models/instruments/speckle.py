@@ -12,7 +12,7 @@ from ..likelihoods.speckle import DetectedLikelihood, SpeckleLikelihood
 from ..likelihoods.speckle_aperture import ApertureLikelihood
 from ..likelihoods.speckle_matrix import MatrixLikelihood
 from ..task import Array, Arrays, Task, TaskError
-from ..task.instruments import SpeckleImage, SpeckleMatrix
+from ..task.instruments.speckle import SpeckleImage, SpeckleMatrix
 from .problem import (
     Problem,
     calibration_values,
@@ -49,7 +49,7 @@ def build_matrix(task: Task, arrays: Arrays, device: torch.device) -> Problem:
     if whole_looks.mean() >= whole_rows.mean():
         looks = looks[whole_looks]
     else:
-        looks, matrix = looks[:, whole_rows], matrix[on_device(whole_rows, device)]
+        looks, matrix = looks[:, whole_rows], matrix[on_device(np.asarray(whole_rows), device)]
     size = root_mean_square(looks) * float(len(matrix) ** 0.5 / matrix.norm(dim=1).norm())
     columns, sigma = on_device(looks / size, device), task.noise.sigma or 0.0
     if method.preset == "paper" and method.kind != "classical":
@@ -147,8 +147,10 @@ def build_image(task: Task, arrays: Arrays, device: torch.device) -> Problem:
     def to_user(image: Array) -> Array:
         power: Array = mean * image[0] ** 2
         if spec.quantity == "db":
-            return peak + np.log(np.maximum(power, 1e-30)) / exponent  # type: ignore[no-any-return]
-        return peak * power ** (1 / exponent) * ~empty  # type: ignore[no-any-return]
+            power = peak + np.log(np.maximum(power, 1e-30)) / exponent
+        else:
+            power = peak * power ** (1 / exponent) * ~empty
+        return power
 
     notes = {**_notes(likelihood, None, estimated=False), "looks_estimated": spec.looks is None}
     return SpeckleProblem(
