@@ -96,7 +96,7 @@ def pictures(bench):
     for name, instrument in instruments(bench.data).items():
 
         def measure(name=name, instrument=instrument):
-            noise = {"sigma": 0.004} if name == "house" else {}
+            noise = {"sigma": 0.008} if name == "house" else {}
             result, seconds = bench.job({"instrument": instrument, "noise": noise})
             pair = [np.rot90(each, name == "house") for each in (result.baseline, result.image)]
             (bench.results / f"{name}.png").write_bytes(encode_array(np.hstack(pair), "png"))
@@ -132,7 +132,7 @@ def eight_coils(bench):
         started = time.perf_counter()
         maps = sigpy.mri.app.EspiritCalib(kspace, show_pbar=False).run()
         calibrating, rows = time.perf_counter() - started, []
-        for weight in (3e-4, 1e-3, 3e-3, 1e-2):
+        for weight in (1e-3, 1.5e-3, 2e-3, 3e-3, 5e-3):
             started = time.perf_counter()
             image = sigpy.mri.app.L1WaveletRecon(
                 kspace, maps, weight * truth.max(), show_pbar=False

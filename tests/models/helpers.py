@@ -20,7 +20,7 @@ def _picture():
 
 
 def scene(height=40, width=40):
-    return np.tile(_picture()[16:, 32:], (1, 5))[:height, :width].copy()
+    return np.tile(_picture()[16:, 32:], (2, 5))[:height, :width].copy()
 
 
 def simulated(kind, image=None, **settings):

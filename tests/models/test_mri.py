@@ -57,20 +57,20 @@ def test_one_coil_and_four_give_the_same_brightness():
 
 @pytest.mark.parametrize("given", ["nothing", "maps", "noise_scan"])
 def test_correlated_coils_do_as_well_as_whitened_ones(given):
-    truth, rng = head(64, 64), np.random.default_rng(0)
+    truth, rng = head(128, 128), np.random.default_rng(0)
     colouring = 0.01 * np.diag([1, 1, 1, 10]) @ np.linalg.cholesky(0.5 + 0.5 * np.eye(4))
     maps = coil_maps(truth.shape, 4)
-    noise = np.tensordot(colouring, complex_normal(rng, 4, 64, 64), 1)
-    kspace = lines(64) * (centred_fft(truth * maps) + noise)
+    noise = np.tensordot(colouring, complex_normal(rng, 4, 128, 128), 1)
+    kspace = lines(128) * (centred_fft(truth * maps) + noise)
 
     def error(mixing):
-        """Each image is scored in its own units: the root sum of squares of the coils sent."""
+        """Without maps, the image has the brightness of the coils as sent, which is undone."""
         seen = np.tensordot(mixing, maps, 1)
         scan = complex_normal(rng, 500, 4) @ (mixing @ colouring).T
         fields = {"nothing": {}, "maps": {"maps": seen}, "noise_scan": {"noise_scan": scan}}[given]
         image = solve(mri(np.tensordot(mixing, kspace, 1), coil_axis=0, **fields)).image
         strength = 1 if given == "maps" else np.linalg.norm(seen, axis=0)
-        return relative_error(np.abs(image), truth * strength)
+        return relative_error(np.abs(image) / strength, truth)
 
     assert 20 * np.log10(error(np.eye(4)) / error(np.linalg.inv(colouring))) < 0.5
 

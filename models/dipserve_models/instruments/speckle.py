@@ -25,7 +25,7 @@ from .problem import (
 
 _NEPERS_PER_DB = np.log(10) / 10
 _WIDEST_SPECKLE_DB = 11.0  # One complex look spreads by 5.6 dB, and one real look by 9.6.
-_DISPLAY_SPREAD = 0.15
+_DISPLAY_SPREAD = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)

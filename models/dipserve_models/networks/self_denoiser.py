@@ -78,6 +78,7 @@ class SelfDenoiser:
         design, tensors = self._design, self._tensors
         round_number, age = divmod(step, _STEPS_PER_GROUPING)
         patch = design.patches[round_number % len(design.patches)]
+        patch = min(patch, min(image.shape[1:]) - 6)  # Leaves enough patches to fill a group.
         if age == 0:
             self._filter = None
             tensors["groups"] = group_patches(guide, patch, design.stride, design.group, dice)

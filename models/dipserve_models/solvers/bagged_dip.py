@@ -3,6 +3,8 @@
 The networks see log(power + base), in which speckle has about the same strength everywhere.
 """
 
+import dataclasses
+
 import torch
 from scipy import special
 
@@ -18,9 +20,22 @@ from .averaging import add_sample, start_average
 from .base import Draw, Estimate, Solver
 from .brightness import restore_brightness
 
-_LEVEL = 0.7  # Of the denoiser, over the speckle's standard deviation.
-_GAIN, _MOMENTUM = 0.29, 0.6
+_GAIN = 0.29
 _LEAST_MISFIT = 0.92
+
+
+@dataclasses.dataclass(frozen=True)
+class _Schedule:
+    level: float
+    """Of the denoiser, over the speckle's standard deviation."""
+    first_level: float
+    """Over `level`."""
+    momentum: float
+    patches: tuple[int, ...]
+
+
+_FOR_MATRICES = _Schedule(0.7, 1.3, 0.6, (10, 5, 8, 6))
+_FOR_PICTURES = _Schedule(0.62, 1.8, 0.3, (14, 6, 11, 8))  # Their few looks need wider patches.
 
 
 class BaggedDipSolver(Solver):
@@ -28,7 +43,9 @@ class BaggedDipSolver(Solver):
         assert method.steps is not None and method.networks is not None
         self._problem, self._likelihood, self._seed = problem, problem.likelihood, seed
         self._steps, self._members = method.steps, method.networks
-        self._design = BAGGED_DIP_DESIGNS[method.preset]
+        self._schedule = _FOR_PICTURES if problem.imaged else _FOR_MATRICES
+        design = BAGGED_DIP_DESIGNS[method.preset]
+        self._design = dataclasses.replace(design, patches=self._schedule.patches)
         self._network: SelfDenoiser | None = None
         self._burn_in = self._steps * 7 // 12
         # An aperture's evaluations are cheaper than a matrix's, and gain more.
@@ -45,7 +62,7 @@ class BaggedDipSolver(Solver):
         darkest = 1e-3 * observed.median() + 1e-9
         tensors["base"] = 0.7 * floor + darkest
         tensors["blur"] = 0.22 * self._noise * floor + 0.1 * darkest
-        smoothed = local_mean(observed, 3) if self._noise > 0.1 else observed
+        smoothed = local_mean(observed, 3) if self._noise > 0.03 else observed
         image = (self._positive(smoothed - tensors["floor"], tensors) + tensors["base"]).log()
         dice = Dice(image.device, self._seed)
         pulled = self._pull(image, tensors)
@@ -56,7 +73,7 @@ class BaggedDipSolver(Solver):
             "guide": image.clone(),
             "input": pulled,
             "pulled": pulled.clone(),
-            "level": image.new_tensor(_LEVEL * self._noise),
+            "level": image.new_tensor(self._schedule.level * self._noise),
             "disagreement": torch.zeros_like(image),
         }
 
@@ -64,7 +81,9 @@ class BaggedDipSolver(Solver):
         tensors, step = state.tensors, state.step
         network = self._network = self._network or SelfDenoiser(self._design, self._steps, tensors)
         dice = Dice(tensors["input"].device, self._seed, step + 1)
-        level = tensors["level"] * 1.3 ** max(0.0, 1 - 3 * step / self._steps)
+        level = tensors["level"] * self._schedule.first_level ** max(
+            0.0, 1 - 3 * step / self._steps
+        )
 
         network.learn(tensors["guide"].lerp(tensors["pulled"], 0.5), level, step, dice)
         bag = network.denoise(tensors["input"], tensors["guide"], level, step, dice)
@@ -76,14 +95,14 @@ class BaggedDipSolver(Solver):
         if step in self._evaluated:
             self._evaluate(self._power(tensors["guide"], tensors), tensors)
         pulled = self._pull(image, tensors)
-        tensors["input"] = torch.lerp(tensors["pulled"], pulled, 1 + _MOMENTUM)
+        tensors["input"] = torch.lerp(tensors["pulled"], pulled, 1 + self._schedule.momentum)
         tensors["pulled"] = pulled
         power = self._power(image, tensors)
         misfit = self._misfit(power, tensors)
         if step < self._burn_in:
             # A misfit well under 1 means that speckle is passing for detail.
             raised = tensors["level"] * (_LEAST_MISFIT / misfit).clamp(1, 1.2) ** (12 / self._steps)
-            tensors["level"] = raised.clamp_max(2 * _LEVEL * self._noise)
+            tensors["level"] = raised.clamp_max(2 * self._schedule.level * self._noise)
         return Draw(power.sqrt(), misfit)
 
     def mean(self, state: State) -> torch.Tensor:

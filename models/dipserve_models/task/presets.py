@@ -37,11 +37,10 @@ ASGLD_DESIGNS = {
     "standard": Design(steps=48, width=24, updates=20, crops=4, stride=6, group=32),
     "best": Design(steps=144, width=48, updates=24, crops=6, stride=4, group=40),
 }
-_SPECKLE_PATCHES = (10, 5, 8, 6)
 BAGGED_DIP_DESIGNS = {
-    "draft": Design(12, 16, 16, 4, 6, 24, _SPECKLE_PATCHES, networks=2, evaluations=1),
-    "standard": Design(24, 16, 24, 4, 5, 40, _SPECKLE_PATCHES, networks=3, evaluations=2),
-    "best": Design(72, 24, 24, 4, 3, 48, _SPECKLE_PATCHES, networks=6, evaluations=4),
+    "draft": Design(12, 16, 16, 4, 6, 24, networks=2, evaluations=1),
+    "standard": Design(24, 16, 24, 4, 5, 40, networks=3, evaluations=2),
+    "best": Design(72, 24, 24, 4, 3, 48, networks=6, evaluations=4),
 }
 
 
