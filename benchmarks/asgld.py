@@ -49,11 +49,12 @@ quarter_noisy = partial(block_cs, ratio=0.25, sigma=NOISY)
 
 
 @benchmark
-def monarch(bench):
-    """One image, 25% and noisy, with each preset."""
+@click.option("--preset", type=click.Choice(ASGLD_DESIGNS), multiple=True, default=["standard"])
+def monarch(bench, preset):
+    """One image, 25% and noisy."""
     picture = {"Monarch": grey(bench.data / "set11" / "Monarch.tif")}
-    for preset in ASGLD_DESIGNS:
-        show(preset, cell_mean(bench, "25-noisy", picture, quarter_noisy, preset=preset))
+    for name in preset:
+        show(name, cell_mean(bench, "25-noisy", picture, quarter_noisy, preset=name))
 
 
 @benchmark

@@ -3,6 +3,7 @@
 python -m benchmarks.interfaces sizes --data DATA
 """
 
+import itertools
 import json
 import os
 import subprocess
@@ -68,7 +69,18 @@ def sizes(bench, kind, side):
             )
 
 
-main = click.Group(commands=[sizes])
+@benchmark
+@click.option("--kind", type=click.Choice(INSTRUMENTS), multiple=True, required=True)
+@click.option("--side", type=int, multiple=True, required=True)
+def command(bench, kind, side):
+    """`dipserve run` alone, for sizes at which three runs take too long."""
+    for name, pixels in itertools.product(kind, side):
+        task = measure(picture(bench, pixels), name)
+        row = bench.row(f"{name} {pixels}", partial(command_line, task))
+        click.echo("{:19}{:5}²  {:5.1f} s  {:4.0f} MB".format(name, pixels, *row))
+
+
+main = click.Group(commands=[sizes, command])
 
 if __name__ == "__main__":
     main()
