@@ -7,6 +7,7 @@ import time
 import torch
 
 from .hardware import keep_freed_memory, pick_device
+from .heartbeat import listening
 from .instruments import build_problem
 from .report import conclude, finite_or_none
 from .solvers import build_solver
@@ -49,6 +50,9 @@ class Observer:
         """Asked before every step, so it must take microseconds."""
         return Command.CONTINUE
 
+    def heartbeat(self) -> None:
+        """Called often during set-up and long steps."""
+
     def progress(self, progress: Progress) -> None:
         """Called up to four times a second, with every sample, and after the last step."""
 
@@ -73,7 +77,10 @@ def run(
     keep_freed_memory()
     if plan.items is None:
         chosen = pick_device(device)
-        with torch.cuda.device(chosen if chosen.type == "cuda" else -1):
+        with (
+            torch.cuda.device(chosen if chosen.type == "cuda" else -1),
+            listening(observer.heartbeat),
+        ):
             return _run_item(plan, arrays, chosen, observer, resume)
     assert resume is None, "A series is resumed item by item."
     results = []
@@ -133,6 +140,9 @@ class _ItemObserver(Observer):
 
     def command(self) -> Command:
         return self._whole.command()
+
+    def heartbeat(self) -> None:
+        self._whole.heartbeat()
 
     def progress(self, progress: Progress) -> None:
         left = progress.eta_seconds or 0.0

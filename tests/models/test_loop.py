@@ -75,6 +75,18 @@ def test_an_interrupted_run_equals_an_uninterrupted_one(kind, method, stop):
     np.testing.assert_array_equal(resumed.std, whole.std)
 
 
+@pytest.mark.parametrize("kind", ["camera", "phase_retrieval", "speckle_aperture"])
+def test_a_run_can_be_abandoned_before_its_first_step(kind):
+    class Impatient(Recorder):
+        def heartbeat(self):
+            raise KeyboardInterrupt
+
+    observer = Impatient()
+    with pytest.raises(KeyboardInterrupt):
+        solve(simulated(kind), observer=observer)
+    assert observer.history == []
+
+
 def test_the_seed_changes_the_result_and_the_reference_does_not():
     task = simulated("mri")
     image = solve(task).image

@@ -59,10 +59,13 @@ class Recorder(Observer):
         self.watchdog.rest()
         self._done.set()
 
-    def command(self) -> Command:
+    def heartbeat(self) -> None:
         self.watchdog.feed()
         if self._fault is not None:
             raise self._fault
+
+    def command(self) -> Command:
+        self.heartbeat()
         if self._finish:
             return Command.FINISH
         return Command.SUSPEND if self._stopping.is_set() else Command.CONTINUE

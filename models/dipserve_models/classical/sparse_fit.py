@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 import torch.nn.functional as F
 
+from ..heartbeat import beat
 from ..likelihoods.gaussian import GaussianLikelihood
 from ..randomness import Dice
 from .cosine import SHIFTS, cosine_denoise
@@ -40,6 +41,7 @@ class _Chain:
         self.image = self.previous = image
 
     def advance(self, threshold: float, sigma: float, step: int) -> None:
+        beat()
         ahead = torch.lerp(self.previous, self.image, 1 + _MOMENTUM)
         gain = max(1.0, data_gain(threshold, sigma))
         pulled = ahead + self.likelihood.correction(ahead, gain)[0]

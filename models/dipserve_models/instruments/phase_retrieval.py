@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 import torch
 
+from ..heartbeat import beat
 from ..likelihoods.amplitude import AmplitudeLikelihood
 from ..likelihoods.gaussian import Operator
 from ..randomness import Dice
@@ -122,6 +123,7 @@ def _first_guess(likelihood: AmplitudeLikelihood, operator: Diffraction) -> torc
     # Few patterns leave many false minima, which take longer to escape.
     steps = 40 if operator.real and len(data) > 2 else 300
     for _ in range(steps):
+        beat()
         fitted = with_measured_amplitude(field)
         image = operator.adjoint(2 * fitted - field) / exposure
         field = 0.9 * (field + operator.forward(image)) - 0.8 * fitted

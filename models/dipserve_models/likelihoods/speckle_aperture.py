@@ -2,6 +2,7 @@
 
 import torch
 
+from ..heartbeat import beat
 from ..networks.geometry import local_mean
 from ..randomness import Dice
 from .conjugate_gradient import conjugate_gradient
@@ -68,6 +69,7 @@ class ApertureLikelihood(SpeckleLikelihood):
             product: torch.Tensor = self._band * torch.fft.fft2(by * torch.fft.ifft2(values))
             return product
 
+        beat()
         ease = 1 / (power + self._typical_noise)
         solved = conjugate_gradient(
             lambda values: multiply(values, power) + self._noise * values,

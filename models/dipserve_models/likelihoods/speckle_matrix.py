@@ -2,6 +2,7 @@
 
 import torch
 
+from ..heartbeat import beat
 from ..randomness import Dice
 from .orthogonality import common_row_power
 from .speckle import SpeckleLikelihood, Tensors
@@ -54,6 +55,7 @@ class MatrixLikelihood(SpeckleLikelihood):
         matrix, rows = self._matrix, len(self._matrix)
         covariance = matrix.new_empty(rows, rows)
         for start in range(0, rows, _PANEL):
+            beat()
             stop = start + _PANEL
             panel = (matrix[start:stop] * power) @ matrix[:stop].mH
             covariance[start:stop, :stop] = panel
@@ -95,6 +97,7 @@ def _whiten(factor: torch.Tensor, columns: torch.Tensor) -> torch.Tensor:
     """factor⁻¹·columns, by panels, so that nearly all the work is in matrix products."""
     whitened = columns.clone(memory_format=torch.contiguous_format)
     for start in range(0, len(factor), _PANEL // 2):
+        beat()
         here = slice(start, start + _PANEL // 2)
         whitened[here].addmm_(factor[here, :start], whitened[:start], alpha=-1)
         whitened[here] = torch.linalg.solve_triangular(
