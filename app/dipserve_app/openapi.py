@@ -34,6 +34,18 @@ PROBLEM_REPLY: dict[int | str, dict[str, Any]] = {
         "content": {MEDIA_TYPE: {"schema": {"$ref": _REF.format(model="Problem")}}},
     }
 }
+_EVENT = {
+    "type": "object",
+    "required": ["id", "event", "data"],
+    "properties": {
+        "id": {"type": "string"},
+        "event": {"type": "string", "enum": ["status", "progress", "sample"]},
+        "data": {"type": "string", "contentMediaType": "application/json"},
+    },
+}
+EVENTS_REPLY: dict[int | str, dict[str, Any]] = {
+    200: {"content": {"text/event-stream": {"schema": _EVENT}}}
+}
 
 
 def file_reply(formats: Iterable[str]) -> dict[int | str, dict[str, Any]]:

@@ -17,6 +17,7 @@ from dipserve_store.keys import Caller
 from dipserve_store.status import UNFINISHED
 from dipserve_store.tables import Record
 
+from ..openapi import EVENTS_REPLY
 from ..service import CallerDep, JobDep, Service, ServiceDep, pause_since
 
 router = APIRouter(tags=["outputs"])
@@ -33,7 +34,7 @@ class _EventStream(StreamingResponse):
     media_type = "text/event-stream"
 
 
-@router.get("/v1/jobs/{id}/events", response_class=_EventStream)
+@router.get("/v1/jobs/{id}/events", response_class=_EventStream, responses=EVENTS_REPLY)
 async def stream_events(
     job: JobDep, service: ServiceDep, caller: CallerDep, last_event_id: LastEventId = 0
 ) -> _EventStream:
