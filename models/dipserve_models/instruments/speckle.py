@@ -145,12 +145,10 @@ def build_image(task: Task, arrays: Arrays, device: torch.device) -> Problem:
     likelihood = DetectedLikelihood(tensor, on_device(weight, device)[None], looks, independence)
 
     def to_user(image: Array) -> Array:
-        power: Array = mean * image[0] ** 2
+        power = mean * image[0] ** 2
         if spec.quantity == "db":
-            power = peak + np.log(np.maximum(power, 1e-30)) / exponent
-        else:
-            power = peak * power ** (1 / exponent) * ~empty
-        return power
+            return np.asarray(peak + np.log(np.maximum(power, 1e-30)) / exponent)
+        return np.asarray(peak * power ** (1 / exponent) * ~empty)
 
     notes = {**_notes(likelihood, None, estimated=False), "looks_estimated": spec.looks is None}
     return SpeckleProblem(
