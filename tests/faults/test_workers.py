@@ -94,9 +94,14 @@ def test_a_job_that_always_kills_its_worker_fails_and_the_next_runs(deployment):
     assert api.result(innocent).shape == (16, 16)
 
 
-def test_a_hung_job_loses_its_worker_although_the_lease_is_renewed(deployment):
+@pytest.mark.parametrize(
+    ("new_stack", "fault"),
+    [("embedded", "hang"), ("cluster", "hang"), ("embedded", "hang with the GIL")],
+    indirect=["new_stack"],
+)
+def test_a_hung_job_loses_its_worker_although_the_lease_is_renewed(deployment, fault):
     api = deployment.serve().api
-    job_id = api.submit(faulty("hang"))
+    job_id = api.submit(faulty(fault))
     worker = deployment.worker(FAULTY_WORKER, stall_seconds=LEASE_SECONDS * 1.5)
     assert worker.popen.wait(120) == 1 and "faulty_run" in worker.output()
     deployment.worker()

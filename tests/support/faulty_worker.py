@@ -1,5 +1,6 @@
 """`dipserve worker`, with a solver that does what a task's `fault` label says."""
 
+import ctypes
 import os
 import signal
 import time
@@ -21,6 +22,8 @@ def faulty_run(task, arrays, **options):
             os.kill(os.getpid(), signal.SIGKILL)
         case "hang":
             time.sleep(3600)
+        case "hang with the GIL":
+            ctypes.PyDLL(None).sleep(3600)
         case "memory":
             torch.empty(2**60, dtype=torch.uint8)
         case "cuda once" if not Path("cuda-failed").exists():

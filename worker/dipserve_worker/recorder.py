@@ -47,17 +47,19 @@ class Recorder(Observer):
         self._fault: Exception | None = None
         self._renewed_at = time.monotonic()
         self._writing, self._done = threading.Lock(), threading.Event()
+        self._watcher = threading.Thread(target=self.watchdog.watch, args=[self._done], daemon=True)
 
     def __enter__(self) -> Self:
         logging_context = contextvars.copy_context()
         threading.Thread(
             target=logging_context.run, args=[self._keep_in_touch], daemon=True
         ).start()
+        self._watcher.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.watchdog.rest()
         self._done.set()
+        self._watcher.join()  # A process has one timer, which the next job needs.
 
     def heartbeat(self) -> None:
         self.watchdog.feed()
