@@ -16,8 +16,7 @@ import click
 import numpy as np
 
 import dipserve
-from dipserve_models.task import INSTRUMENTS
-from dipserve_models.task.simulate import split_task
+from dipserve_models.task import INSTRUMENTS, split_task
 from tests.support.service import DIPSERVE
 
 from .harness import benchmark

@@ -11,9 +11,8 @@ from dipserve_models.instruments import build_problem
 from dipserve_models.loop import Observer, run
 from dipserve_models.solvers import build_solver
 from dipserve_models.state import State
-from dipserve_models.task import plan_task
+from dipserve_models.task import plan_task, split_task
 from dipserve_models.task.presets import PAPER_OUTER_STEPS, paper_projections
-from dipserve_models.task.simulate import split_task
 
 
 @torch.no_grad()

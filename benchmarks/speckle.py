@@ -14,9 +14,9 @@ from scipy.ndimage import gaussian_filter
 from dipserve_models.instruments import build_problem
 from dipserve_models.solvers import build_solver
 from dipserve_models.state import State
-from dipserve_models.task import plan_task
+from dipserve_models.task import plan_task, split_task
 from dipserve_models.task.presets import BAGGED_DIP_DESIGNS, paper_projections
-from dipserve_models.task.simulate import orthonormal_rows, split_task
+from dipserve_models.task.simulate import orthonormal_rows
 
 from .harness import benchmark, mean, show
 from .protocols import clipped_scores, measure, speckle_crops

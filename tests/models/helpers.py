@@ -7,8 +7,8 @@ import torch
 
 from dipserve_models.instruments import build_problem
 from dipserve_models.loop import run
-from dipserve_models.task import plan_task
-from dipserve_models.task.simulate import Acquisition, sample_image, simulate, split_task
+from dipserve_models.task import plan_task, split_task
+from dipserve_models.task.simulate import Acquisition, sample_image, simulate
 
 CPU = torch.device("cpu")
 CLASSICAL, SHORT = {"kind": "classical"}, {"preset": "draft", "steps": 6}

@@ -5,8 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dipserve_models.task import INSTRUMENTS, TaskError, parse_task, placeholder, plan_task
-from dipserve_models.task.simulate import split_task
+from dipserve_models.task import (
+    INSTRUMENTS,
+    TaskError,
+    parse_task,
+    placeholder,
+    plan_task,
+    split_task,
+)
 from tests.models.helpers import simulated
 
 MRI = {"kind": "mri", "kspace": "scan.mat"}

@@ -12,7 +12,7 @@ import numpy as np
 import structlog
 
 from dipserve_models import loop
-from dipserve_models.task import parse_task
+from dipserve_models.task import split_task
 from dipserve_models.task.simulate import simulate
 from dipserve_store import broker, lifecycle, workers
 from dipserve_store.database import Database
@@ -71,10 +71,7 @@ class Worker:
         """The first run of a process loads kernels and modules; no job should wait for that."""
         self._resources.use_threads(1)
         smooth_spot = np.outer(*[np.hanning(32)] * 2)
-        instrument = simulate(smooth_spot, "mri")["instrument"]
-        arrays = {name: each for name, each in instrument.items() if isinstance(each, np.ndarray)}
-        named = instrument | {name: name for name in arrays}
-        task = parse_task({"instrument": named, "noise": {"sigma": 0.04}, "method": {"steps": 3}})
+        task, arrays = split_task(simulate(smooth_spot, "mri") | {"method": {"steps": 3}})
         loop.run(task, arrays, device=self._resources.identity.device)
 
     def _report_alive(self) -> NoReturn:

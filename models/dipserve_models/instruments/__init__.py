@@ -4,7 +4,15 @@ import torch
 
 from ..task import Arrays, Task
 from ..task.plan import arrange
-from . import camera, compressed_sensing, mri, phase_retrieval, speckle
+from . import (
+    camera,
+    compressed_sensing,
+    mri,
+    phase_retrieval,
+    speckle_aperture,
+    speckle_image,
+    speckle_matrix,
+)
 from .problem import Problem
 
 _BUILDERS = {
@@ -12,9 +20,9 @@ _BUILDERS = {
     "mri": mri.build,
     "phase_retrieval": phase_retrieval.build,
     "camera": camera.build,
-    "speckle_matrix": speckle.build_matrix,
-    "speckle_aperture": speckle.build_aperture,
-    "speckle_image": speckle.build_image,
+    "speckle_matrix": speckle_matrix.build,
+    "speckle_aperture": speckle_aperture.build,
+    "speckle_image": speckle_image.build,
 }
 
 

@@ -8,16 +8,15 @@ from scipy import fft
 from ..likelihoods.gaussian import GaussianLikelihood, Operator
 from ..task import Array, Arrays, Task, TaskError
 from ..task.instruments.camera import Camera
-from .problem import (
-    Problem,
+from .arrays import (
     calibration_values,
     fill_gaps,
-    gaussian_problem,
     is_set,
     measured_values,
     on_device,
     root_mean_square,
 )
+from .problem import Problem, gaussian_problem
 
 
 class Blur:

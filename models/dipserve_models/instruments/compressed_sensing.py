@@ -7,14 +7,13 @@ from ..likelihoods.gaussian import GaussianLikelihood, Operator
 from ..likelihoods.orthogonality import common_row_power
 from ..task import Arrays, Task
 from ..task.instruments.compressed_sensing import CompressedSensing
-from .problem import (
-    Problem,
-    gaussian_problem,
+from .arrays import (
     measured_values,
     on_device,
     root_mean_square,
     unit_matrix,
 )
+from .problem import Problem, gaussian_problem
 
 
 class BlockOperator(Operator):

@@ -8,18 +8,17 @@ import torch
 from ..likelihoods.gaussian import GaussianLikelihood, Operator
 from ..task import Array, Arrays, Task, TaskError
 from ..task.instruments.mri import Mri
-from .coils import coil_mixing, espirit_maps
-from .problem import (
-    Problem,
+from .arrays import (
     as_channels,
     as_field,
     calibration_values,
-    gaussian_problem,
     is_set,
     measured_values,
     on_device,
     root_mean_square,
 )
+from .coils import coil_mixing, espirit_maps
+from .problem import Problem, gaussian_problem
 
 _AXES = (-2, -1)
 _PHASE_BANDWIDTH = 0.04  # Cycles per pixel.

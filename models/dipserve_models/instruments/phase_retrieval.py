@@ -11,17 +11,16 @@ from ..likelihoods.gaussian import Operator
 from ..randomness import Dice
 from ..task import Array, Arrays, Task
 from ..task.instruments.phase_retrieval import PhaseRetrieval
-from .problem import (
-    Problem,
+from .arrays import (
     as_channels,
     as_field,
     calibration_values,
-    gaussian_problem,
     is_set,
     measured_values,
     on_device,
     root_mean_square,
 )
+from .problem import Problem, gaussian_problem
 
 
 class Diffraction(Operator):

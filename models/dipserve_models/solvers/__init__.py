@@ -1,7 +1,6 @@
 """Solvers know only how to take one step; `loop` drives them."""
 
-from ..instruments.problem import GaussianProblem, Problem
-from ..instruments.speckle import SpeckleProblem
+from ..instruments.problem import GaussianProblem, Problem, SpeckleProblem
 from ..task import Task
 from ..task.methods import Asgld, BaggedDip
 from ..task.presets import paper_recipe

@@ -8,14 +8,14 @@ import dataclasses
 import torch
 from scipy import special
 
-from ..instruments.speckle import SpeckleProblem
+from ..instruments.problem import SpeckleProblem
 from ..likelihoods.speckle import Evidence
 from ..networks.geometry import local_mean
 from ..networks.self_denoiser import SelfDenoiser
 from ..randomness import Dice
 from ..state import State
 from ..task.methods import BaggedDip
-from ..task.presets import BAGGED_DIP_DESIGNS
+from ..task.presets import BAGGED_DIP_DESIGNS, fast_burn_in
 from .averaging import add_sample, start_average
 from .base import Draw, Estimate, Solver
 from .brightness import restore_brightness
@@ -47,7 +47,7 @@ class BaggedDipSolver(Solver):
         design = BAGGED_DIP_DESIGNS[method.preset]
         self._design = dataclasses.replace(design, patches=self._schedule.patches)
         self._network: SelfDenoiser | None = None
-        self._burn_in = self._steps * 7 // 12
+        self._burn_in = fast_burn_in(self._steps)
         # An aperture's evaluations are cheaper than a matrix's, and gain more.
         later = self._design.evaluations - (not problem.imaged)
         self._evaluated = {round(0.6 * self._steps * (n + 1) / (later + 0.5)) for n in range(later)}

@@ -2,8 +2,7 @@
 
 import torch
 
-from ..instruments.problem import GaussianProblem, Problem
-from ..instruments.speckle import SpeckleProblem
+from ..instruments.problem import GaussianProblem, Problem, SpeckleProblem
 from ..state import State
 from .base import Draw, Estimate, Solver
 from .error_bars import classical_error_bar

@@ -6,7 +6,7 @@ One step here is one Adam step of a projection, so that a run can be stopped pro
 import torch
 import torch.nn.functional as F
 
-from ..instruments.speckle import SpeckleProblem
+from ..instruments.problem import SpeckleProblem
 from ..networks.adam import AdamFit
 from ..networks.decoders import GROWTH, WIDTH, decoders
 from ..randomness import Dice

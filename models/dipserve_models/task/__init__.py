@@ -5,7 +5,7 @@ from .errors import TaskError
 from .instruments import INSTRUMENTS
 from .plan import Plan, plan_task
 from .results import Progress, Reconstruction, Sample
-from .schema import Task, field_path, parse_task
+from .schema import Task, field_path, parse_task, split_task
 from .series import join_series, series_item
 
 __all__ = [
@@ -24,4 +24,5 @@ __all__ = [
     "placeholder",
     "plan_task",
     "series_item",
+    "split_task",
 ]

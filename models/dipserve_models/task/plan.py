@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass
 
 from .arrays import Array, Arrays, join_parts, long_axes
+from .cost import estimate_cost
 from .errors import TaskError
 from .instruments.base import MIN_SIDE, Arranged
-from .presets import estimate_cost, fill_method
+from .presets import fill_method
 from .schema import Task, field_path
 from .series import series_item, series_length
 

@@ -1,6 +1,5 @@
-"""What each preset means, and what it costs."""
+"""What each preset means."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -44,6 +43,10 @@ BAGGED_DIP_DESIGNS = {
 }
 
 
+def fast_burn_in(steps: int) -> int:
+    return steps * 7 // 12
+
+
 @dataclass(frozen=True)
 class PaperRecipe:
     rate: float
@@ -80,7 +83,7 @@ def fill_method(task: Task, arranged: Arranged) -> AnyMethod:
             usual_steps, usual_burn_in = recipe.noise_free if noise_free else recipe.noisy
         else:
             usual_steps = ASGLD_DESIGNS[method.preset].steps
-            usual_burn_in = usual_steps * 7 // 12
+            usual_burn_in = fast_burn_in(usual_steps)
         steps = method.steps or max(
             usual_steps, (method.burn_in or 0) * usual_steps // usual_burn_in
         )
@@ -99,33 +102,3 @@ def fill_method(task: Task, arranged: Arranged) -> AnyMethod:
             steps, networks = design.steps, method.networks or design.networks
         return method.model_copy(update={"steps": method.steps or steps, "networks": networks})
     return method
-
-
-_FLOPS_PER_SECOND = 1.2e11
-_IDLE_WORKER_BYTES = 600_000_000
-
-
-def estimate_cost(task: Task, arranged: Arranged) -> tuple[float, int]:
-    """Seconds on two CPU cores, and the solver's bytes, for a task whose method is filled in."""
-    method, values = task.method, math.prod(arranged.shape)
-    pixels, operator = math.prod(arranged.shape[:2]), arranged.operator_flops / _FLOPS_PER_SECOND
-    speckle = "bagged_dip" in task.instrument.methods
-    seconds = 0.1 + (1e-6 * pixels if speckle else 100 * (1e-3 + 6e-8 * values + operator))
-    steps = getattr(method, "steps", 0)
-    if method.kind == "classical":
-        return seconds, _IDLE_WORKER_BYTES + 600 * values
-    if method.preset == "paper" and speckle:
-        seconds += steps * (6e-6 * pixels + 2 * operator / 900)
-        return seconds, _IDLE_WORKER_BYTES + 25_000 * pixels + 4 * arranged.working_bytes
-    if method.preset == "paper":
-        return seconds + steps * (0.03 + 1.2e-5 * pixels), _IDLE_WORKER_BYTES + 15_000 * pixels
-
-    design = (BAGGED_DIP_DESIGNS if speckle else ASGLD_DESIGNS)[method.preset]
-    networks = getattr(method, "networks", 1)
-    grouping = design.group**2 / design.stride**2
-    learning = 0.3 * design.updates * networks * (1.5e-3 + 1.5e-6 * design.crops * design.width**2)
-    denoising = (3e-8 * grouping + 3e-10 * networks * design.width**2) * (pixels + values) / 2
-    seconds += steps * (learning + denoising) + operator * (design.evaluations or steps)
-    return seconds, _IDLE_WORKER_BYTES + round(
-        15 * grouping * pixels + (600 + 40 * networks) * values
-    )

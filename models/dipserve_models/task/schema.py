@@ -4,10 +4,11 @@ import reprlib
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from .arrays import ArrayRef
+from .arrays import Array, ArrayRef
 from .errors import TaskError
 from .instruments import INSTRUMENTS, AnyInstrument
 from .methods import AnyMethod
@@ -100,6 +101,15 @@ def parse_task(data: object) -> Task:
         return Task.model_validate(data)
     except ValidationError as error:
         raise _explain(error.errors(include_url=False)[0]) from None
+
+
+def split_task(task: Mapping[str, Any]) -> tuple[Task, dict[str, Array]]:
+    """A task that holds NumPy arrays, as the two arguments of `loop.run`."""
+    fields = {**task["instrument"], "reference": task.get("reference")}
+    arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
+    named = {name: name if name in arrays else value for name, value in fields.items()}
+    reference = named.pop("reference")
+    return parse_task({**task, "instrument": named, "reference": reference}), arrays
 
 
 def _explain(error: ErrorDetails) -> TaskError:

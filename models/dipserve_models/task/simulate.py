@@ -1,7 +1,7 @@
 """Makes measurements of a known image, with a ready task, in plain NumPy."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +10,6 @@ import numpy as np
 from .arrays import Array
 from .errors import TaskError
 from .instruments.base import MIN_SIDE
-from .schema import Task, parse_task
 from .section import suggest
 
 _MAX_MATRIX_ENTRIES = 2**28
@@ -55,15 +54,6 @@ def simulate(image: Array, kind: str, acquisition: Acquisition | None = None) ->
     if kind == "speckle_image":
         del task["noise"]
     return task
-
-
-def split_task(task: Mapping[str, Any]) -> tuple[Task, dict[str, Array]]:
-    """A task that holds NumPy arrays, as the two arguments of `loop.run`."""
-    fields = {**task["instrument"], "reference": task.get("reference")}
-    arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
-    named = {name: name if name in arrays else value for name, value in fields.items()}
-    reference = named.pop("reference")
-    return parse_task({**task, "instrument": named, "reference": reference}), arrays
 
 
 def sample_image(side: int) -> Array:
