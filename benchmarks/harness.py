@@ -3,7 +3,7 @@
 import functools
 import json
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import click
@@ -15,6 +15,27 @@ from tests.support.service import running_service
 
 from .paper import paper_seconds
 from .protocols import clipped_scores
+
+
+@contextmanager
+def connected_service():
+    """A new service whose worker has this process's threads, and a client of it."""
+    environment = {"OMP_NUM_THREADS": str(torch.get_num_threads())}
+    with (
+        running_service(environment=environment) as service,
+        dipserve.Client(service.url, api_key="") as client,
+    ):
+        yield service, client
+
+
+def timed_job(client, task):
+    """The result over HTTP, and the seconds from the first byte sent to the last received."""
+    started = time.perf_counter()
+    job = client.submit(task, progress=False)
+    result = job.result(progress=False)
+    seconds = time.perf_counter() - started
+    job.delete(uploads=True)  # So that the next job pays for its own upload.
+    return result, seconds
 
 
 class Bench:
@@ -30,9 +51,7 @@ class Bench:
 
     @functools.cached_property
     def client(self):
-        environment = {"OMP_NUM_THREADS": str(torch.get_num_threads())}
-        self.service = self._cleanup.enter_context(running_service(environment=environment))
-        return self._cleanup.enter_context(dipserve.Client(self.service.url, api_key=""))
+        return self._cleanup.enter_context(connected_service())[1]
 
     def row(self, key, measure):
         if key not in self._rows:
@@ -42,13 +61,7 @@ class Bench:
         return self._rows[key]
 
     def job(self, task):
-        """The result over HTTP, and the seconds from the first byte sent to the last received."""
-        client, started = self.client, time.perf_counter()
-        job = client.submit(task, progress=False)
-        result = job.result(progress=False)
-        seconds = time.perf_counter() - started
-        job.delete(uploads=True)  # So that the next job pays for its own upload.
-        return result, seconds
+        return timed_job(self.client, task)
 
     def scored(self, key, make_task, truth, ratio=False, **method):
         """One job's row. With `ratio`, the published recipe is timed beside it."""

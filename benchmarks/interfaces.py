@@ -6,6 +6,7 @@ python -m benchmarks.interfaces sizes --data DATA
 import itertools
 import json
 import os
+import re
 import subprocess
 import tempfile
 import time
@@ -14,13 +15,16 @@ from pathlib import Path
 
 import click
 import numpy as np
+import psutil
 
 import dipserve
 from dipserve_models.task import INSTRUMENTS, split_task
 from tests.support.service import DIPSERVE
 
-from .harness import benchmark
+from .harness import benchmark, connected_service, timed_job
 from .protocols import grey, measure
+
+MATRIX_FREE = [kind for kind in INSTRUMENTS if kind != "speckle_matrix"]
 
 
 def picture(bench, side):
@@ -43,6 +47,10 @@ def command_line(task):
         return time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
+def expected(estimate):
+    return estimate["seconds"], estimate["memory_bytes"] / 2**20
+
+
 def time_all(bench, kind, side):
     task = measure(picture(bench, side), kind)
     estimate = bench.client.check(task)
@@ -50,8 +58,7 @@ def time_all(bench, kind, side):
     started = time.perf_counter()
     dipserve.reconstruct(task, progress=False)
     python = time.perf_counter() - started
-    expected = estimate["seconds"], estimate["memory_bytes"] / 2**20
-    return [python, bench.job(task)[1], *command_line(task), *expected]
+    return [python, bench.job(task)[1], *command_line(task), *expected(estimate)]
 
 
 @benchmark
@@ -68,18 +75,35 @@ def sizes(bench, kind, side):
             )
 
 
+def peak_megabytes(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+
+
+def on_a_fresh_service(task):
+    """Seconds over REST, the worker's and the API's peak megabytes, and the check's estimates."""
+    with connected_service() as (service, client):
+        estimate = client.check(task)
+        seconds = timed_job(client, task)[1]
+        api = psutil.Process(service.pid)
+        return [seconds, *map(peak_megabytes, [*api.children(), api]), *expected(estimate)]
+
+
 @benchmark
-@click.option("--kind", type=click.Choice(INSTRUMENTS), multiple=True, required=True)
-@click.option("--side", type=int, multiple=True, required=True)
-def command(bench, kind, side):
-    """`dipserve run` alone, for sizes at which three runs take too long."""
+@click.option("--kind", type=click.Choice(INSTRUMENTS), multiple=True, default=MATRIX_FREE)
+@click.option("--side", type=int, multiple=True, default=[1024], help="At most 1024.")
+def large(bench, kind, side):
+    """REST alone, with peak memory. It needs Linux."""
     for name, pixels in itertools.product(kind, side):
         task = measure(picture(bench, pixels), name)
-        row = bench.row(f"{name} {pixels}", partial(command_line, task))
-        click.echo("{:19}{:5}²  {:5.1f} s  {:4.0f} MB".format(name, pixels, *row))
+        row = bench.row(f"{name} {pixels}", partial(on_a_fresh_service, task))
+        click.echo(
+            "{:19}{:5}²  REST {:5.1f} s  worker {:4.0f} MB  API {:4.0f} MB  "
+            "(estimated {:.1f} s, {:.0f} MB)".format(name, pixels, *row)
+        )
 
 
-main = click.Group(commands=[sizes, command])
+main = click.Group(commands=[sizes, large])
 
 if __name__ == "__main__":
     main()

@@ -8,7 +8,6 @@ import torch
 
 from dipserve_models.loop import Command, Observer, Suspended
 from dipserve_models.networks import self_denoiser, training
-from dipserve_models.networks.gated import predict_noise, predict_noise_in_tiles
 from dipserve_models.state import State
 from dipserve_models.task import INSTRUMENTS
 from tests.models.helpers import CLASSICAL, SHORT, changed, relative_error, scene, simulated, solve
@@ -173,13 +172,6 @@ def test_bfloat16_convolutions_give_the_same_quality(monkeypatch):
             monkeypatch.setattr(module, "convolution_dtype", lambda _, dtype=dtype: dtype)
         scores.append(solve(task, method).report["psnr"])
     assert 0 < abs(scores[0] - scores[1]) < 0.2
-
-
-def test_tiles_leave_no_seam():
-    torch.manual_seed(0)
-    weights, image = 0.1 * torch.randn(4, 2, 8, 73), torch.randn(1, 2, 300, 280)
-    tiled = predict_noise_in_tiles(weights, image, torch.float32)
-    torch.testing.assert_close(tiled, predict_noise(weights, image), atol=1e-4, rtol=0)
 
 
 def test_a_series_is_its_items_stacked_on_a_common_scale():

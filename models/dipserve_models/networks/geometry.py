@@ -1,4 +1,6 @@
-"""The eight flips and turns of an image, and local averages."""
+"""Flips and turns of an image, and windows on it."""
+
+import functools
 
 import torch
 import torch.nn.functional as F
@@ -22,5 +24,16 @@ def _flip(image: torch.Tensor, which: int) -> torch.Tensor:
 
 def local_mean(image: torch.Tensor, side: int, edges: str = "reflect") -> torch.Tensor:
     """The mean over an odd `side`² window."""
-    padded = F.pad(image, (side // 2,) * 4, mode=edges)
-    return padded.unfold(-2, side, 1).sum(-1).unfold(-1, side, 1).sum(-1) / side**2
+    return window_sum(F.pad(image, (side // 2,) * 4, mode=edges), side) / side**2
+
+
+def window_sum(image: torch.Tensor, side: int) -> torch.Tensor:
+    """The sum over every `side`² window that lies inside the image."""
+    return image.unfold(-2, side, 1).sum(-1).unfold(-1, side, 1).sum(-1)
+
+
+@functools.cache
+def offsets(height: int, width: int, row_length: int, device: torch.device) -> torch.Tensor:
+    """Flat indices of a rectangle's pixels, from its top left one."""
+    rows = torch.arange(height, device=device)[:, None] * row_length
+    return (rows + torch.arange(width, device=device)).flatten()

@@ -7,7 +7,8 @@ from ..randomness import Dice
 from ..task.presets import Design
 from .gated import initial_weights, predict_noise_in_tiles
 from .geometry import TURNS, turn, unturn
-from .non_local import GroupFilter, group_patches
+from .grouping import group_patches
+from .non_local import GroupFilter
 from .training import Trainer
 
 Level = float | torch.Tensor
