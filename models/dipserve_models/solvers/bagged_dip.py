@@ -149,7 +149,7 @@ class BaggedDipSolver(Solver):
     def _misfit(self, power: torch.Tensor, tensors: dict[str, torch.Tensor]) -> torch.Tensor:
         """Evidence over estimate should be pure speckle. Point targets are not counted in full."""
         ratio = (tensors["observed"] / (power + tensors["floor"])).clamp_max(1 + 12 * self._noise)
-        weight = torch.as_tensor(self._likelihood.weight)
+        weight = torch.as_tensor(self._likelihood.weight, device=power.device)
         return (
             self._likelihood.looks
             * (weight * (ratio - 1).square()).mean()

@@ -14,7 +14,7 @@ def restore_brightness(
     power: torch.Tensor, evidence: Evidence, likelihood: SpeckleLikelihood, measured: torch.Tensor
 ) -> torch.Tensor:
     """`measured` is the multilook intensity."""
-    total, weight = power + evidence.floor, torch.as_tensor(likelihood.weight)
+    total, weight = power + evidence.floor, torch.as_tensor(likelihood.weight, device=power.device)
     error = (evidence.observed - total) * (weight > 0)
 
     # Strong scatterers: what speckle cannot explain belongs to the scene.
