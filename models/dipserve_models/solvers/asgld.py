@@ -22,6 +22,7 @@ _CLEAN_MOMENTUM, _NOISY_MOMENTUM = 0.88, 0.6
 # A good estimate from few measurements rightly absorbs part of their noise.
 _TARGET_MISFIT = 0.5
 _NOISE_CEILING = 0.1
+_LOUD_NOISE = 0.1  # In units of the contrast.
 
 
 class AsgldSolver(Chain):
@@ -34,8 +35,10 @@ class AsgldSolver(Chain):
         self.widening = 12.5 * self._design.group**0.5 / self._design.stride
         self._network: SelfDenoiser | None = None
         # The more of the image is measured, the more noise reaches it and the less is guessed.
-        self._prior_weight = 0.12 + 1.62 * fit.coverage
-        noise = fit.sigma * min(self._prior_weight**0.5, 0.8)
+        # Loud noise on few measurements wants a weak pull and a gentle denoiser.
+        loudness = min(1.0, fit.sigma / (_LOUD_NOISE * fit.contrast)) ** 2
+        self._prior_weight = 0.12 + 1.62 * fit.coverage ** (1 + 0.4 * loudness)
+        noise = fit.sigma * min((1 - 0.38 * loudness) * self._prior_weight**0.5, 0.8)
         unseen = fit.contrast * (1.05 - fit.coverage)
         self._first_level = math.hypot(noise, _FIRST_GUESSWORK * unseen)
         self._last_level = math.hypot(noise, _LAST_GUESSWORK * unseen)
