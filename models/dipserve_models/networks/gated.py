@@ -47,8 +47,8 @@ def predict_noise(
     shown = _INPUT_GAIN * (noisy - brightness) + torch.asinh(_BRIGHTNESS_GAIN * brightness)
     shown = shown.to(dtype, memory_format=torch.channels_last)
     features = convolve(shown, first).contiguous(memory_format=torch.channels_last)
-    context = features + convolve(features, second).relu()
-    noise = convolve(features * convolve(context, gate).sigmoid(), last[:, :channels])
+    context = features + convolve(features, second).relu_()
+    noise = convolve(features * convolve(context, gate).sigmoid_(), last[:, :channels])
     return noise.float().clamp(-_LARGEST_NOISE, _LARGEST_NOISE)
 
 
