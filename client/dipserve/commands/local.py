@@ -1,6 +1,8 @@
 """The commands that need no service: `run` and `inspect`."""
 
 import contextlib
+import gc
+import importlib
 from pathlib import Path
 
 import click
@@ -30,6 +32,8 @@ def run(
     """Reconstruct TASK, a JSON or YAML file, with no service."""
     with open_inputs(task) as inputs:
         options.check_outputs(outputs, inputs.paths())
+        inputs.resolve()  # A bad task is refused before torch loads.
+        _load_solvers()
         result = reconstruct_inputs(inputs, device, progress)
     for path in outputs:
         result.save(path, array)
@@ -37,6 +41,14 @@ def run(
         options.print_json({"outputs": [str(path) for path in outputs], "report": result.report})
     else:
         options.print_saved(outputs, result.report)
+
+
+def _load_solvers() -> None:
+    """The collector would search torch's modules while they load and again at exit, in vain."""
+    gc.disable()
+    importlib.import_module("dipserve_models.loop")
+    gc.freeze()
+    gc.enable()
 
 
 @click.command()

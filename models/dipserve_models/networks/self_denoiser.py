@@ -17,6 +17,7 @@ _LEARNED_LEVEL, _NON_LOCAL_LEVEL = 0.7, 1.25  # The noise that each branch remov
 _LEARNED_SHARE = 0.45
 _LEARNING_STARTS, _NETWORKS_JOIN = 0.2, 0.5  # As shares of the run.
 _RATE = 0.05
+_STEPS_PER_GROUPING = 3
 
 
 class SelfDenoiser:
@@ -76,7 +77,7 @@ class SelfDenoiser:
         self, image: torch.Tensor, guide: torch.Tensor, level: Level, step: int, dice: Dice
     ) -> GroupFilter:
         design, tensors = self._design, self._tensors
-        round_number, age = divmod(step, design.regrouping)
+        round_number, age = divmod(step, _STEPS_PER_GROUPING)
         patch = design.patches[round_number % len(design.patches)]
         patch = min(patch, min(image.shape[1:]) - 6)  # Leaves enough patches to fill a group.
         if age == 0:

@@ -3,6 +3,7 @@
 import functools
 
 import torch
+import torch.nn.functional as F
 
 from ..hardware import convolution_dtype
 from ..randomness import Dice
@@ -39,7 +40,8 @@ class Trainer:
         weights = self._weights.detach().requires_grad_()
         with torch.enable_grad():
             predicted = predict_noise(weights, noisy, self._dtype)
-        (gradient,) = torch.autograd.grad(predicted, weights, predicted.detach() - noise)
+            loss = F.mse_loss(predicted, noise, reduction="sum") / 2
+        (gradient,) = torch.autograd.grad(loss, weights)
         self._momentum.lerp_(gradient, 1 - _MOMENTUM)
         direction = _orthogonalise(gradient.lerp_(self._momentum, _MOMENTUM).flatten(0, 1))
         self._weights.addcmul_(direction.view_as(weights), rate, value=-1)

@@ -26,8 +26,6 @@ class Design:
     """Patches in one of its groups."""
     patches: tuple[int, ...] = (8, 4, 6, 5)
     """Its patch sides, used in turn."""
-    regrouping: int = 3
-    """Steps for which it keeps its groups and filters."""
     networks: int = 1
     evaluations: int = 0
     """Of a speckle likelihood."""
@@ -35,7 +33,7 @@ class Design:
 
 ASGLD_DESIGNS = {
     "draft": Design(steps=24, width=16, updates=12, crops=4, stride=6, group=20),
-    "standard": Design(steps=48, width=24, updates=20, crops=4, stride=6, group=32, regrouping=4),
+    "standard": Design(steps=48, width=24, updates=20, crops=4, stride=6, group=32),
     "best": Design(steps=144, width=48, updates=24, crops=6, stride=4, group=40),
 }
 BAGGED_DIP_DESIGNS = {
