@@ -128,6 +128,19 @@ def test_a_separate_calibration_scan_stays_out_of_kspace(scan, load):
     assert_allclose(arrays["calibration"][:, 6:12], 5 * KSPACE[:, 6:12], atol=1e-5)
 
 
+def test_a_slices_calibration_scan_serves_all_its_repetitions(scan, load):
+    flags, lines = [ismrmrd.ACQ_IS_PARALLEL_CALIBRATION], []
+    for n in (3, 5):
+        lines += lines_of(n * KSPACE, range(4, 14), flags=flags, counters={"slice": n})
+        for repetition in (0, 1):
+            counters = {"slice": n, "repetition": repetition}
+            lines += lines_of(KSPACE, range(0, LINES, 2), counters=counters)
+    path = scan(lines, calibration="separate")
+    expected = np.multiply.outer([3, 5, 3, 5], KSPACE[:, 4:14])
+    assert_allclose(load(path)["calibration"][:, :, 4:14], expected, atol=1e-5)
+    assert planned(path).task.instrument.calibration.endswith("calibration")
+
+
 def test_what_is_not_2d_cartesian_is_refused(scan, refusal):
     assert "'radial'. Only 2-D Cartesian" in refusal(scan(lines_of(KSPACE), trajectory="radial"))
     volume = lines_of(KSPACE) + lines_of(KSPACE, counters={"kspace_encode_step_2": 1})

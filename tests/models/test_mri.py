@@ -9,6 +9,7 @@ from tests.models.helpers import (
     centred_fft,
     changed,
     complex_normal,
+    problem_of,
     relative_error,
     scene,
     simulated,
@@ -87,6 +88,16 @@ def test_coils_without_a_calibration_region_are_refused():
         solve(mri(kspace, coil_axis=0))
 
 
+@pytest.mark.parametrize("real", [False, True])
+def test_maps_come_from_a_reference_scan_with_another_contrast_and_phase(real):
+    truth, maps = head(), coil_maps((48, 48), 8)
+    other = 1e3 * (truth > 0) * (1.5 - truth) * np.exp(2j * np.linspace(-1, 1, 48))
+    reference = lines(48, step=48, centre=24) * centred_fft(other * maps)
+    kspace = lines(48, centre=0) * centred_fft(truth * maps)
+    image = solve(mri(kspace, coil_axis=0, calibration=reference, real=real)).image
+    assert relative_error(np.abs(image), truth) < 0.03
+
+
 def test_a_third_axis_must_be_explained():
     with pytest.raises(TaskError, match=r"coil_axis.*stack_axis"):
         solve(mri(np.ones((4, 20, 20), complex)))
@@ -100,6 +111,11 @@ def test_a_head_larger_than_the_field_of_view_folds_as_in_the_full_scan():
     kspace = lines(64, centre=24) * centred_fft(folded)
     image = solve(mri(kspace, coil_axis=0)).image
     assert relative_error(np.abs(image), np.linalg.norm(folded, axis=0)) < 0.06
+
+
+def test_a_head_that_fits_gets_one_set_of_maps():
+    kspace = lines(96) * centred_fft(head(96, 96) * coil_maps((96, 96), 4))
+    assert len(problem_of(mri(kspace, coil_axis=0)).fit.image) == 2  # Real and imaginary parts.
 
 
 def test_zero_padding_is_no_measurement_even_under_a_mask():

@@ -10,6 +10,7 @@ _MOST_COILS = 12
 _CALIBRATION_SIDE, _LEAST_CALIBRATION_SIDE = 24, 8
 _KERNEL = 6
 _FOLDED, _UNFOLDED = 0.95, 0.7  # Second eigenvalues.
+_FAINTEST_FOLD = 0.005  # Of the image's mean power.
 
 
 def coil_mixing(kspace: Array, mask: Array, noise_scan: Array | None, whiten: bool) -> Array:
@@ -81,7 +82,7 @@ def espirit_maps(kspace: torch.Tensor, mask: Array) -> torch.Tensor:
             "instrument.maps",
             f"coil maps cannot be estimated: the fully sampled centre of k-space is {height}×"
             f"{width}, and {_LEAST_CALIBRATION_SIDE}×{_LEAST_CALIBRATION_SIDE} is needed. "
-            "Give maps, or scan with a calibration region.",
+            "Give maps or a calibration scan, or scan with a calibration region.",
         )
     side = min(_KERNEL, (min(height, width) + 2) // 3)
     windows = calibration.unfold(1, side, 1).unfold(2, side, 1).permute(1, 2, 0, 3, 4)
@@ -99,11 +100,24 @@ def espirit_maps(kspace: torch.Tensor, mask: Array) -> torch.Tensor:
     solved = [torch.linalg.eigh(torch.tensordot(rows, by_column, 1)) for rows in down.split(16)]
     second_value = torch.cat([each.eigenvalues[..., -2] for each in solved])
     maps = torch.cat([each.eigenvectors[..., [-1, -2]] for each in solved]).permute(3, 2, 0, 1)
-    folded = second_value > _FOLDED
+    # Coils on opposite sides also meet across the image's edges, but in empty space.
+    power = _power_by_set(calibration, maps)
+    folded = (second_value > _FOLDED) & (power[1] > _FAINTEST_FOLD * power[0].mean())
     if folded.float().mean() < 0.005:
         return maps[:1]
     maps[1] *= ((second_value - _UNFOLDED) / (_FOLDED - _UNFOLDED)).clamp(0, 1)
     return maps
+
+
+def _power_by_set(calibration: torch.Tensor, maps: torch.Tensor) -> torch.Tensor:
+    """A coarse picture of what each set of maps sees."""
+    down, across = (
+        torch.hann_window(side + 2, False, device=maps.device)[1:-1]
+        for side in calibration.shape[1:]
+    )
+    coils = torch.fft.ifft2(calibration * down[:, None] * across, maps.shape[2:])
+    power: torch.Tensor = (maps.conj() * torch.fft.fftshift(coils, (1, 2))).sum(1).abs().square()
+    return power
 
 
 def _waves(length: int, lags: int, device: torch.device) -> torch.Tensor:

@@ -6,21 +6,20 @@ import numpy as np
 import torch
 
 from ..likelihoods.gaussian import GaussianLikelihood, Operator
-from ..task import Array, Arrays, Task, TaskError
+from ..task import Array, Arrays, Task
 from ..task.instruments.mri import Mri
 from .arrays import (
     as_channels,
     as_field,
     calibration_values,
-    is_set,
     measured_values,
     on_device,
     root_mean_square,
 )
-from .coils import coil_mixing, espirit_maps
+from .coils import calibration_region, coil_mixing, espirit_maps
+from .kspace import AXES, centred_kspace, origin_shift
 from .problem import Problem, gaussian_problem
 
-_AXES = (-2, -1)
 _PHASE_BANDWIDTH = 0.04  # Cycles per pixel.
 
 
@@ -45,7 +44,7 @@ class Encoding(Operator):
 def build(task: Task, arrays: Arrays, device: torch.device) -> Problem:
     spec, noise = task.instrument, task.noise
     assert isinstance(spec, Mri)
-    kspace, mask = _centred_kspace(spec, arrays)
+    kspace, mask = centred_kspace("kspace", arrays["kspace"], arrays.get("mask"), spec.centered)
     size = root_mean_square(kspace)
     scan = (
         measured_values("noise_scan", arrays["noise_scan"])[0] if "noise_scan" in arrays else None
@@ -55,11 +54,19 @@ def build(task: Task, arrays: Arrays, device: torch.device) -> Problem:
     mixed = np.tensordot(mixing, kspace / size, 1)
     size, mixed = size * root_mean_square(mixed), mixed / root_mean_square(mixed)
     data = on_device(mixed, device)
+    seen = on_device(np.fft.ifftshift(mask), device)
+    samples = on_device(np.fft.ifftshift(mixed * origin_shift(mask.shape), AXES), device)
 
     # `factors` turn the solver's image into the user's, pixel by pixel and set by set.
     estimated = "maps" not in arrays and len(kspace) > 1
     if estimated:
-        maps = espirit_maps(data, mask)
+        reference = _better_calibration(spec, arrays, mask)
+        if reference is None:
+            maps = espirit_maps(data, mask)
+        else:
+            lines, kept = reference
+            maps = espirit_maps(on_device(np.tensordot(mixing, lines, 1), device), kept)
+            data = _filled_kspace(Encoding(maps, seen, real=False), samples, maps)
         factors = _root_sum_of_squares_factors(np.linalg.pinv(mixing), maps.cpu().numpy())
     else:
         given = calibration_values("maps", arrays.get("maps", np.ones(kspace.shape)))
@@ -79,13 +86,30 @@ def build(task: Task, arrays: Arrays, device: torch.device) -> Problem:
         )
         return size * combined
 
-    seen = on_device(np.fft.ifftshift(mask), device)
     operator = Encoding(maps, seen, spec.real)
-    samples = on_device(np.fft.ifftshift(mixed * _origin_shift(mask.shape), _AXES), device)
     likelihood = GaussianLikelihood(operator, samples, seen.expand_as(samples))
     problem = gaussian_problem(likelihood, operator.adjoint(samples), to_user, noise.sigma, size)
     notes = {**problem.notes, "coils": len(kspace), "sampled_share": float(mask.mean())}
     return dataclasses.replace(problem, notes=notes, free_phase=estimated)
+
+
+def _better_calibration(spec: Mri, arrays: Arrays, mask: Array) -> tuple[Array, Array] | None:
+    """The reference scan and its mask, if its fully sampled centre is larger than the scan's."""
+    if "calibration" not in arrays:
+        return None
+    reference, kept = centred_kspace("calibration", arrays["calibration"], None, spec.centered)
+    own, other = (min(each[calibration_region(each)].shape) for each in (mask, kept))
+    return (reference / root_mean_square(reference), kept) if other > own else None
+
+
+def _filled_kspace(operator: Encoding, samples: torch.Tensor, maps: torch.Tensor) -> torch.Tensor:
+    """Centred k-space with its gaps filled by least squares. It shows the image's phase, where a
+    scan without a centre is aliased and the reference scan has a phase of its own."""
+    coils = (maps * as_field(operator.invert(samples, boost=100), False)[:, None]).sum(0)
+    kspace: torch.Tensor = torch.fft.fftshift(
+        torch.fft.fft2(torch.fft.ifftshift(coils, AXES)), AXES
+    )
+    return kspace
 
 
 def _evened_maps(maps: Array, device: torch.device) -> tuple[torch.Tensor, Array]:
@@ -106,58 +130,8 @@ def _root_sum_of_squares_factors(unmixing: Array, maps: Array) -> Array:
     return factors
 
 
-def _centred_kspace(spec: Mri, arrays: Arrays) -> tuple[Array, Array]:
-    """(coils, H, W) k-space by the centred convention, and its (H, W) mask."""
-    given = is_set(arrays["mask"]) if "mask" in arrays else True
-    kspace, measured = measured_values("kspace", arrays["kspace"], given)
-    mask = measured.all(axis=0)
-    kspace = mask * kspace.astype(np.complex128)
-    if not kspace.any():
-        raise TaskError("instrument.kspace", "is zero or NaN wherever it is sampled.")
-    if not spec.centered:
-        kspace = np.fft.fftshift(kspace, _AXES) / _origin_shift(mask.shape)
-        mask = np.fft.fftshift(mask)
-    _check_centre(kspace, spec.centered)
-    signal = (kspace != 0).any(axis=0)
-    if "mask" not in arrays:
-        return kspace, signal
-    # A mask often runs on over zero padding, which is no measurement.
-    return kspace, mask & _span(signal.any(axis=1))[:, None] & _span(signal.any(axis=0))
-
-
-def _span(marked: Array) -> Array:
-    """From the first marked entry to the last; everything if they are few, as for a grating."""
-    between: Array = np.maximum.accumulate(marked) & np.maximum.accumulate(marked[::-1])[::-1]
-    return between if between.mean() > 0.25 else np.ones_like(marked)
-
-
-def _origin_shift(shape: tuple[int, ...]) -> Array:
-    """The phase that moves the origin of centred k-space's image from its middle to its corner."""
-    down, across = ((np.arange(side) - side // 2) * (side // 2) / side for side in shape)
-    shift: Array = np.exp(-2j * np.pi * (down[:, None] + across))
-    return shift
-
-
-def _check_centre(kspace: Array, centered: bool) -> None:
-    power = (np.abs(kspace / np.abs(kspace).max()) ** 2).sum(axis=0)
-    for profile in (power.sum(axis=1), power.sum(axis=0)):
-        reach = max(2, len(profile) // 10)
-        edge, middle = (
-            p[:reach].sum() + p[-reach:].sum() for p in (profile, np.fft.ifftshift(profile))
-        )
-        if edge > 4 * middle and edge > 0.4 * profile.sum():
-            found = "at its edges" if centered else "in its middle"
-            raise TaskError(
-                "instrument.centered",
-                f"is {str(centered).lower()}, but k-space is strongest {found}. "
-                f"Set centered to {str(not centered).lower()}; both axes must be laid out alike.",
-            )
-
-
 def _smooth_phase(kspace: torch.Tensor, maps: torch.Tensor) -> torch.Tensor:
     down, across = (torch.fft.fftfreq(side, device=maps.device) for side in kspace.shape[1:])
     window = torch.exp(-(down[:, None] ** 2 + across**2) / (2 * _PHASE_BANDWIDTH**2))
-    blurred = torch.fft.fftshift(
-        torch.fft.ifft2(torch.fft.ifftshift(kspace, _AXES) * window), _AXES
-    )
+    blurred = torch.fft.fftshift(torch.fft.ifft2(torch.fft.ifftshift(kspace, AXES) * window), AXES)
     return torch.exp(1j * (maps.conj() * blurred).sum(1).angle())

@@ -99,8 +99,12 @@ def describe(
         yield entry(f"{prefix}kspace", scan.shape, "c8", scan.load, role="kspace", axes=axes)
         noise &= heads["active_channels"] == scan.coils
     if calibration.any():
-        reference = _Lines(dataset, heads, calibration, encoding)
-        yield entry(f"{prefix}calibration", reference.shape, "c8", reference.load)
+        reference = _Lines(dataset, heads, calibration, encoding, series_counters=("slice",))
+        if scan and scan.coils == reference.coils and set(scan.slices) == set(reference.slices):
+            load = functools.partial(_laid_out_as, scan, reference)
+            yield entry(f"{prefix}calibration", scan.shape, "c8", load, role="calibration")
+        else:
+            yield entry(f"{prefix}calibration", reference.shape, "c8", reference.load)
     if noise.any():
         coils = int(heads["active_channels"][noise][0])
         lengths = _lengths(heads[noise]) * encoding.kept // encoding.samples
@@ -113,7 +117,12 @@ class _Lines:
     """Some of a file's acquisitions, and the place of each in k-space."""
 
     def __init__(
-        self, dataset: h5py.Dataset, heads: Array, chosen: Array, encoding: _Encoding
+        self,
+        dataset: h5py.Dataset,
+        heads: Array,
+        chosen: Array,
+        encoding: _Encoding,
+        series_counters: tuple[str, ...] = _SERIES_COUNTERS,
     ) -> None:
         self.dataset, self.chosen, self.encoding = dataset, chosen, encoding
         self.heads = heads = heads[chosen]
@@ -124,7 +133,7 @@ class _Lines:
             raise Unreadable("has lines with different numbers of coils")
         self.coils = int(heads["active_channels"][0])
 
-        series = np.stack([counters[name] for name in _SERIES_COUNTERS], axis=1)
+        series = np.stack([counters[name] for name in series_counters], axis=1)
         items, self.item = np.unique(series, axis=0, return_inverse=True)
         steps = counters["kspace_encode_step_1"].astype(int)
         first, span = steps.min(), np.ptp(steps) + 1
@@ -132,7 +141,7 @@ class _Lines:
         centres = heads["center_sample"].astype(int) - heads["discard_pre"]
         self.column = _start(centres, _lengths(heads), encoding.samples)
 
-        self.items = len(items)
+        self.items, self.slices = len(items), items[:, -1]
         image = (self.coils, encoding.lines, encoding.kept)
         self.shape = (self.items, *image) if self.items > 1 else image
 
@@ -155,6 +164,11 @@ class _Lines:
             kept = slice(*(-(-end * encoding.kept // encoding.samples) for end in (start, stop)))
             kspace[item, :, row, kept] += _narrowed(line, encoding.kept)[:, kept]
         return kspace
+
+
+def _laid_out_as(scan: _Lines, reference: _Lines) -> Array:
+    """A slice's reference lines serve all of its contrasts and repetitions."""
+    return reference.load()[np.searchsorted(reference.slices, scan.slices)]
 
 
 def _flagged(heads: Array, *flags: int) -> Array:

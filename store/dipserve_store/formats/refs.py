@@ -38,7 +38,7 @@ def resolve_arrays(
 ) -> tuple[Task, dict[str, Array]]:
     """Rewrites every ref as `file_id#ARRAY`, and gives a placeholder for each array.
 
-    What a raw MRI format says of its axes and noise scan fills the fields that the task leaves out.
+    What a raw MRI format says of its axes and other scans fills what the task leaves out.
     """
     chosen: dict[str, tuple[str, ArrayInfo]] = {}
     for field, ref in task.array_refs().items():
@@ -52,9 +52,9 @@ def resolve_arrays(
         chosen[field] = file_id, info
         if field == info.role == "kspace":
             task = _with_axes(task, info)
-            sibling = info.name.removesuffix("kspace") + "noise_scan"
+            prefix = info.name.removesuffix("kspace")
             for each in infos:
-                if each.name == sibling and each.role:
+                if each.role and each.name == prefix + each.role:
                     chosen[each.role] = file_id, each  # The task's own comes later, and wins.
     refs = {field: f"{file_id}#{info.name}" for field, (file_id, info) in chosen.items()}
     arrays = {field: placeholder(info.shape, info.dtype) for field, (_, info) in chosen.items()}

@@ -18,9 +18,11 @@ class Mri(InstrumentSpec):
     mask: Annotated[ArrayRef | None, Layout(2)] = None
     """(H, W), or one entry per line; non-zero where sampled. Left out, zeros are unsampled."""
     coil_axis: Axis | None = None
-    """The axis of `kspace` and `maps` that counts receive coils."""
+    """The axis of `kspace`, `maps` and `calibration` that counts receive coils."""
     maps: Annotated[ArrayRef | None, Layout(2, complex=True)] = None
     """Coil sensitivities, laid out as `kspace`. Left out, they are estimated."""
+    calibration: Annotated[ArrayRef | None, Layout(2, complex=True)] = None
+    """A separate reference scan to estimate `maps` from, laid out as `kspace`."""
     noise_scan: Annotated[ArrayRef | None, Layout(2, complex=True)] = None
     """Noise-only samples, (coils, samples) or (samples, coils), for whitening."""
     centered: bool = True
@@ -32,15 +34,17 @@ class Mri(InstrumentSpec):
         return super().named_axes() + ([] if self.coil_axis is None else [self.coil_axis])
 
     def rank(self, name: str) -> int:
-        return super().rank(name) + (name in ("kspace", "maps") and self.coil_axis is not None)
+        by_coil = name in ("kspace", "maps", "calibration") and self.coil_axis is not None
+        return super().rank(name) + by_coil
 
     def arrange(self, arrays: Arrays) -> Arranged:
         given = arrays["kspace"]
         kspace = self._coils_first(given)
         arranged = {"kspace": kspace}
-        if "maps" in arrays:
-            maps = with_shape("maps", arrays["maps"], given.shape, "like kspace")
-            arranged["maps"] = self._coils_first(maps)
+        for name in ("maps", "calibration"):
+            if name in arrays:
+                alike = with_shape(name, arrays[name], given.shape, "like kspace")
+                arranged[name] = self._coils_first(alike)
         if "mask" in arrays:
             arranged["mask"] = _spread_mask(arrays["mask"], kspace.shape[1:])
         if "noise_scan" in arrays:
