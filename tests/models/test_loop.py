@@ -164,6 +164,12 @@ def test_weight_noise_follows_the_injection_rule():
     assert injected("adaptive", sigma=0.001) < 1e-3 * injected("adaptive", sigma=0.08)
 
 
+@pytest.mark.parametrize("kind", ["compressed_sensing", "mri", "phase_retrieval"])
+def test_the_misfit_ends_near_its_target(kind):
+    report = solve(simulated(kind, scene(66, 66)), {"preset": "draft"}).report
+    assert report["misfit"] == pytest.approx(report["misfit_target"], abs=0.15)
+
+
 def test_bfloat16_convolutions_give_the_same_quality(monkeypatch):
     task, method = simulated("camera", scene(24, 24)), {"preset": "draft", "steps": 10}
     scores = []

@@ -28,6 +28,8 @@ class SparseFit:
     """About the range of an ordinary picture: four standard deviations of the image."""
     coverage: float
     """The share of the image's directions that are well measured."""
+    absorbed: float
+    """The share of the noise that the fit takes for signal."""
 
     def misfit(self, power: torch.Tensor) -> torch.Tensor | None:
         return power / self.sigma**2 if self.sigma else None
@@ -76,6 +78,8 @@ def sparse_fit(
             residual = likelihood.residual(chain.image)
             left = twin.likelihood.residual(twin.image) - residual
             estimate = _noise_level(residual, nudge, left) * float(likelihood.power(nudge).sqrt())
+    kept = (nudge.conj() * left).real.sum() / nudge.abs().square().sum()
+    absorbed = 1 - float(kept.clamp(0, 1))
 
     sigma = estimate if sigma is None else sigma
     threshold = math.hypot(2 * spread * sigma, least)
@@ -85,7 +89,8 @@ def sparse_fit(
         total += chain.image * (step >= _FINAL_STEPS - SHIFTS)
     image = total / SHIFTS
     correction, power = likelihood.correction(image, max(1.0, data_gain(threshold, sigma)))
-    return SparseFit(image + excess(power, sigma) * correction, sigma, estimate, contrast, coverage)
+    image += excess(power, sigma) * correction
+    return SparseFit(image, sigma, estimate, contrast, coverage, absorbed)
 
 
 def data_gain(level: float, sigma: float) -> float:

@@ -19,8 +19,6 @@ from .injection import injected_noise
 # falls during the first part of the run.
 _FIRST_GUESSWORK, _LAST_GUESSWORK, _COOLING = 0.08, 0.014, 0.35
 _CLEAN_MOMENTUM, _NOISY_MOMENTUM = 0.88, 0.6
-# A good estimate from few measurements rightly absorbs part of their noise.
-_TARGET_MISFIT = 0.5
 _NOISE_CEILING = 0.1
 _LOUD_NOISE = 0.1  # In units of the contrast.
 
@@ -29,7 +27,6 @@ class AsgldSolver(Chain):
     def __init__(self, problem: GaussianProblem, method: Asgld, seed: int) -> None:
         super().__init__(problem, method, seed)
         fit = problem.fit
-        self.misfit_target = _TARGET_MISFIT
         self._design = ASGLD_DESIGNS[method.preset]
         # Each sample is already an average, over as many patches as cover a pixel.
         self.widening = 12.5 * self._design.group**0.5 / self._design.stride
@@ -42,6 +39,8 @@ class AsgldSolver(Chain):
         unseen = fit.contrast * (1.05 - fit.coverage)
         self._first_level = math.hypot(noise, _FIRST_GUESSWORK * unseen)
         self._last_level = math.hypot(noise, _LAST_GUESSWORK * unseen)
+        # A good estimate rightly absorbs part of the noise, though less than the classical one.
+        self.misfit_target: float = 1 - (0.9 - 0.35 * loudness) * fit.absorbed
 
     def init(self) -> dict[str, torch.Tensor]:
         image = self.fit.image
@@ -64,7 +63,7 @@ class AsgldSolver(Chain):
         correction, power = self._correction(image, level)
         misfit = self.fit.misfit(power)
         noise = rate * injected_noise(
-            self.injection, misfit, _TARGET_MISFIT, _NOISE_CEILING, steepness=20
+            self.injection, misfit, self.misfit_target, _NOISE_CEILING, steepness=20
         )
         tensors["weights"] += noise * dice.normal(*tensors["weights"].shape)
 

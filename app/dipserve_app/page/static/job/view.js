@@ -40,7 +40,7 @@ export async function jobView(id, signal) {
   const misfit = panel(
     "Misfit",
     chart.element,
-    h("p.hint", {}, "Residual power over that of the noise alone. Near 1, the data is explained."),
+    h("p.hint", {}, "Residual power over that of the noise alone. A good fit ends near the target."),
   );
   const downloads = downloadsPanel(id);
   const buttons = actions(first, alert);
