@@ -1,11 +1,10 @@
-"""Every instrument's default job through REST, the command line and Python, with peak memory.
+"""Every instrument's default job through REST, the command line and Python.
 
 python -m benchmarks.interfaces sizes --data DATA
 """
 
 import itertools
 import json
-import os
 import re
 import subprocess
 import tempfile
@@ -33,7 +32,7 @@ def picture(bench, side):
 
 
 def command_line(task):
-    """Seconds and peak megabytes of `dipserve run`, start-up included."""
+    """Seconds of `dipserve run`, start-up included."""
     parsed, arrays = split_task(task)
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "data.npz"), **arrays)
@@ -41,14 +40,8 @@ def command_line(task):
         Path(folder, "task.json").write_text(json.dumps(named.model_dump(mode="json")))
         started = time.perf_counter()
         command = [*DIPSERVE, "run", "task.json", "-o", "out.npz"]
-        process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0
-        return time.perf_counter() - started, usage.ru_maxrss / 1024
-
-
-def expected(estimate):
-    return estimate["seconds"], estimate["memory_bytes"] / 2**20
+        subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, check=True)
+        return time.perf_counter() - started
 
 
 def time_all(bench, kind, side):
@@ -58,7 +51,7 @@ def time_all(bench, kind, side):
     started = time.perf_counter()
     dipserve.reconstruct(task, progress=False)
     python = time.perf_counter() - started
-    return [python, bench.job(task)[1], *command_line(task), *expected(estimate)]
+    return [python, bench.job(task)[1], command_line(task), estimate["seconds"]]
 
 
 @benchmark
@@ -70,8 +63,8 @@ def sizes(bench, kind, side):
         for pixels in (min(each, 128) if name == "speckle_matrix" else each for each in side):
             row = bench.row(f"{name} {pixels}", partial(time_all, bench, name, pixels))
             click.echo(
-                "{:19}{:5}²  Python {:5.1f} s  REST {:5.1f} s  command {:5.1f} s  {:4.0f} MB  "
-                "(estimated {:.1f} s, {:.0f} MB)".format(name, pixels, *row)
+                "{:19}{:5}²  Python {:5.1f} s  REST {:5.1f} s  command {:5.1f} s  "
+                "(estimated {:.1f} s)".format(name, pixels, *row)
             )
 
 
@@ -86,7 +79,8 @@ def on_a_fresh_service(task):
         estimate = client.check(task)
         seconds = timed_job(client, task)[1]
         api = psutil.Process(service.pid)
-        return [seconds, *map(peak_megabytes, [*api.children(), api]), *expected(estimate)]
+        peaks = map(peak_megabytes, [*api.children(), api])
+        return [seconds, *peaks, estimate["seconds"], estimate["memory_bytes"] / 2**20]
 
 
 @benchmark

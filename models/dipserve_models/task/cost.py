@@ -6,7 +6,7 @@ from .instruments.base import Arranged
 from .presets import ASGLD_DESIGNS, BAGGED_DIP_DESIGNS
 from .schema import Task
 
-_FLOPS_PER_SECOND = 1.2e11
+_FLOPS_PER_SECOND = 2.4e11
 _IDLE_WORKER_BYTES = 600_000_000
 
 
@@ -15,21 +15,21 @@ def estimate_cost(task: Task, arranged: Arranged) -> tuple[float, int]:
     method, values = task.method, math.prod(arranged.shape)
     pixels, operator = math.prod(arranged.shape[:2]), arranged.operator_flops / _FLOPS_PER_SECOND
     speckle = "bagged_dip" in task.instrument.methods
-    seconds = 0.1 + (1e-6 * pixels if speckle else 100 * (1e-3 + 6e-8 * values + operator))
+    seconds = 0.1 + (1e-6 * pixels if speckle else 100 * (5e-4 + 2.5e-8 * values + operator))
     steps = getattr(method, "steps", 0)
     if method.kind == "classical":
         return seconds, _IDLE_WORKER_BYTES + 600 * values
     if method.preset == "paper" and speckle:
-        seconds += steps * (6e-6 * pixels + 2 * operator / 900)
+        seconds += steps * (4e-6 * pixels + 2 * operator / 900)
         return seconds, _IDLE_WORKER_BYTES + 25_000 * pixels + 4 * arranged.working_bytes
     if method.preset == "paper":
-        return seconds + steps * (0.03 + 1.2e-5 * pixels), _IDLE_WORKER_BYTES + 15_000 * pixels
+        return seconds + steps * (0.02 + 9e-6 * pixels), _IDLE_WORKER_BYTES + 15_000 * pixels
 
     design = (BAGGED_DIP_DESIGNS if speckle else ASGLD_DESIGNS)[method.preset]
     networks = getattr(method, "networks", 1)
     grouping = design.group**2 / design.stride**2
-    learning = 0.3 * design.updates * networks * (1.5e-3 + 1.5e-6 * design.crops * design.width**2)
-    denoising = (3e-8 * grouping + 3e-10 * networks * design.width**2) * (pixels + values) / 2
+    learning = 0.11 * design.updates * networks * (1.5e-3 + 1.5e-6 * design.crops * design.width**2)
+    denoising = (1e-8 * grouping + 1e-10 * networks * design.width**2) * (pixels + values) / 2
     seconds += steps * (learning + denoising) + operator * (design.evaluations or steps)
     return seconds, _IDLE_WORKER_BYTES + round(
         15 * grouping * pixels + (600 + 40 * networks) * values
