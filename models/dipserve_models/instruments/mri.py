@@ -53,27 +53,27 @@ def build(task: Task, arrays: Arrays, device: torch.device) -> Problem:
     mixing = coil_mixing(kspace / size, mask, scan, whiten=noise.sigma is None)
     mixed = np.tensordot(mixing, kspace / size, 1)
     size, mixed = size * root_mean_square(mixed), mixed / root_mean_square(mixed)
-    data = on_device(mixed, device)
     seen = on_device(np.fft.ifftshift(mask), device)
     samples = on_device(np.fft.ifftshift(mixed * origin_shift(mask.shape), AXES), device)
+    with_centre = samples
 
     # `factors` turn the solver's image into the user's, pixel by pixel and set by set.
     estimated = "maps" not in arrays and len(kspace) > 1
     if estimated:
         reference = _better_calibration(spec, arrays, mask)
         if reference is None:
-            maps = espirit_maps(data, mask)
+            maps = espirit_maps(on_device(mixed, device), mask)
         else:
             lines, kept = reference
             maps = espirit_maps(on_device(np.tensordot(mixing, lines, 1), device), kept)
-            data = _filled_kspace(Encoding(maps, seen, real=False), samples, maps)
+            with_centre = _filled(samples, seen, maps)
         factors = _root_sum_of_squares_factors(np.linalg.pinv(mixing), maps.cpu().numpy())
     else:
         given = calibration_values("maps", arrays.get("maps", np.ones(kspace.shape)))
         maps, factors = _evened_maps(np.tensordot(mixing, given, 1), device)
     if estimated or not spec.real:
         # The network sees a nearly real image if the maps carry its slowly varying phase.
-        phase = _smooth_phase(data, maps)
+        phase = _smooth_phase(with_centre, maps)
         maps = maps * phase[:, None]
         factors = np.abs(factors) if spec.real else factors * phase.cpu().numpy()
 
@@ -102,14 +102,11 @@ def _better_calibration(spec: Mri, arrays: Arrays, mask: Array) -> tuple[Array, 
     return (reference / root_mean_square(reference), kept) if other > own else None
 
 
-def _filled_kspace(operator: Encoding, samples: torch.Tensor, maps: torch.Tensor) -> torch.Tensor:
-    """Centred k-space with its gaps filled by least squares. It shows the image's phase, where a
+def _filled(samples: torch.Tensor, seen: torch.Tensor, maps: torch.Tensor) -> torch.Tensor:
+    """The samples with their gaps filled by least squares. They show the image's phase, where a
     scan without a centre is aliased and the reference scan has a phase of its own."""
-    coils = (maps * as_field(operator.invert(samples, boost=100), False)[:, None]).sum(0)
-    kspace: torch.Tensor = torch.fft.fftshift(
-        torch.fft.fft2(torch.fft.ifftshift(coils, AXES)), AXES
-    )
-    return kspace
+    image = Encoding(maps, seen, real=False).invert(samples, boost=100)
+    return Encoding(maps, torch.ones_like(seen), real=False).forward(image)
 
 
 def _evened_maps(maps: Array, device: torch.device) -> tuple[torch.Tensor, Array]:
@@ -130,8 +127,8 @@ def _root_sum_of_squares_factors(unmixing: Array, maps: Array) -> Array:
     return factors
 
 
-def _smooth_phase(kspace: torch.Tensor, maps: torch.Tensor) -> torch.Tensor:
-    down, across = (torch.fft.fftfreq(side, device=maps.device) for side in kspace.shape[1:])
+def _smooth_phase(samples: torch.Tensor, maps: torch.Tensor) -> torch.Tensor:
+    down, across = (torch.fft.fftfreq(side, device=maps.device) for side in samples.shape[1:])
     window = torch.exp(-(down[:, None] ** 2 + across**2) / (2 * _PHASE_BANDWIDTH**2))
-    blurred = torch.fft.fftshift(torch.fft.ifft2(torch.fft.ifftshift(kspace, AXES) * window), AXES)
+    blurred = torch.fft.ifft2(samples * window)
     return torch.exp(1j * (maps.conj() * blurred).sum(1).angle())
