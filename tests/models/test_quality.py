@@ -1,0 +1,51 @@
+"""Quality floors: seeded scores, each about 0.3 dB under what its method reaches."""
+
+import numpy as np
+import pytest
+
+from dipserve_models.task import INSTRUMENTS
+from tests.models.helpers import CLASSICAL, scene, simulated, solve
+
+METHODS = {"classical": CLASSICAL, "draft": {"preset": "draft"}, "standard": {}}
+FLOORS = {
+    "compressed_sensing": {"classical": 22.85, "draft": 23.75, "standard": 23.95},
+    "mri": {"classical": 26.1, "draft": 27.65, "standard": 27.8},
+    "phase_retrieval": {"classical": 33.9, "draft": 35.5, "standard": 35.5},
+    "camera": {"classical": 24.45, "draft": 25.2, "standard": 25.2},
+    "speckle_matrix": {"classical": 12.0, "draft": 20.55, "standard": 23.25},
+    "speckle_aperture": {"classical": 16.6, "draft": 20.65, "standard": 21.6},
+    "speckle_image": {"classical": 17.55, "draft": 22.65, "standard": 23.3},
+}
+# The first steps of the published recipes: 16 of ASGLD, or one outer step of Bagged-DIP.
+PAPER_FLOORS = {
+    "compressed_sensing": 16.5,
+    "mri": 15.2,
+    "phase_retrieval": 10.2,
+    "camera": 16.1,
+    "speckle_matrix": 12.45,
+    "speckle_aperture": 19.4,
+    "speckle_image": 22.8,
+}
+
+
+@pytest.mark.parametrize("kind", INSTRUMENTS)
+@pytest.mark.parametrize("method", METHODS)
+def test_a_fast_method_keeps_its_quality(kind, method):
+    side = 40 if kind == "speckle_matrix" else 64
+    task = simulated(kind, scene(side, side), block=16)
+    assert solve(task, METHODS[method]).report["psnr"] > FLOORS[kind][method]
+
+
+@pytest.mark.parametrize("kind", INSTRUMENTS)
+def test_a_published_recipe_keeps_its_quality(kind):
+    length = {"steps": 200} if kind.startswith("speckle") else {"steps": 16, "burn_in": 12}
+    task = simulated(kind, scene(32, 32), block=16)
+    assert solve(task, {"preset": "paper", **length}).report["psnr"] > PAPER_FLOORS[kind]
+
+
+@pytest.mark.parametrize("method", [{"preset": "draft"}, {"preset": "paper", "steps": 2}])
+def test_weight_noise_reaches_the_image(method):
+    """It moves the score too little for a floor to notice."""
+    task = simulated("compressed_sensing", scene(32, 32), block=16)
+    plain, shaken = (solve(task, {**method, "injection": each}) for each in ("none", "constant"))
+    assert not np.array_equal(plain.image, shaken.image)
