@@ -7,8 +7,8 @@ import subprocess
 import sys
 
 from dipserve_models.loop import run
+from dipserve_models.simulation import sample_image, simulate
 from dipserve_models.task import INSTRUMENTS, split_task
-from dipserve_models.task.simulate import sample_image, simulate
 
 from .paper import paper_seconds
 

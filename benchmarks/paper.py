@@ -7,11 +7,11 @@ import numpy as np
 import torch
 
 from dipserve_models.hardware import keep_freed_memory, pick_device
-from dipserve_models.instruments import build_problem
 from dipserve_models.loop import Observer, run
 from dipserve_models.solvers import build_solver
 from dipserve_models.state import State
-from dipserve_models.task import plan_task, split_task
+from dipserve_models.task import split_task
+from dipserve_models.task.plan import plan_and_arrange
 from dipserve_models.task.presets import PAPER_OUTER_STEPS, paper_projections
 
 
@@ -23,8 +23,9 @@ def paper_seconds(task, device="cpu", timed_steps=5):
     """
     keep_freed_memory()
     parsed, arrays = split_task({**task, "method": {"preset": "paper"}})
-    plan = plan_task(parsed, arrays)
-    solver = build_solver(plan.task, build_problem(plan.task, arrays, pick_device(device)))
+    plan, arranged = plan_and_arrange(parsed, arrays)
+    problem = parsed.instrument.physics().build(plan.task, arranged.arrays, pick_device(device))
+    solver = build_solver(plan.task, problem)
     tensors = solver.init()
 
     def step_seconds(first):

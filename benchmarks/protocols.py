@@ -5,7 +5,7 @@ from PIL import Image
 from scipy.io import loadmat
 
 from dipserve_models.scores import score
-from dipserve_models.task.simulate import Acquisition, simulate
+from dipserve_models.simulation import Acquisition, simulate
 
 NOISY = 10 / 255
 MRI_MASKS = {"lines": "mask1d0.25.mat", "radial": "mask1s0.25.mat", "random": "mask2r0.25.mat"}

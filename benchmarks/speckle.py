@@ -11,12 +11,12 @@ import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter
 
-from dipserve_models.instruments import build_problem
+from dipserve_models.simulation import orthonormal_rows
 from dipserve_models.solvers import build_solver
 from dipserve_models.state import State
 from dipserve_models.task import plan_task, split_task
+from dipserve_models.task.plan import plan_and_arrange
 from dipserve_models.task.presets import BAGGED_DIP_DESIGNS, paper_projections
-from dipserve_models.task.simulate import orthonormal_rows
 
 from .harness import benchmark, mean, show
 from .protocols import clipped_scores, measure, speckle_crops
@@ -91,7 +91,9 @@ def inverse(bench):
         method = {"preset": "paper", "inverse": kind, "steps": steps}
         task, arrays = split_task({**matrix_task(truth, 50, 50), "method": method})
         task = plan_task(task, arrays).task
-        problem = build_problem(task, arrays, torch.device("cpu"))
+        problem = task.instrument.physics().build(
+            task, plan_and_arrange(task, arrays)[1].arrays, torch.device("cpu")
+        )
         terms, spent = problem.likelihood.terms, []
 
         def timed_terms(*arguments):

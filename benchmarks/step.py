@@ -12,11 +12,11 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from dipserve_models.hardware import keep_freed_memory
-from dipserve_models.instruments import build_problem
+from dipserve_models.simulation import sample_image, simulate
 from dipserve_models.solvers import build_solver
 from dipserve_models.state import State
-from dipserve_models.task import INSTRUMENTS, plan_task, split_task
-from dipserve_models.task.simulate import sample_image, simulate
+from dipserve_models.task import INSTRUMENTS, split_task
+from dipserve_models.task.plan import plan_and_arrange
 
 PARTS = {
     "convolutions": "convolution.*",
@@ -56,8 +56,8 @@ def main(kind):
     for name in kind:
         side = 128 if name == "speckle_matrix" else 256
         task, arrays = split_task(simulate(sample_image(side), name))
-        plan = plan_task(task, arrays)
-        problem = build_problem(plan.task, arrays, torch.device("cpu"))
+        plan, arranged = plan_and_arrange(task, arrays)
+        problem = task.instrument.physics().build(plan.task, arranged.arrays, torch.device("cpu"))
         with Stopwatch() as watch:
             step_seconds(plan, problem)
         whole = step_seconds(plan, problem)

@@ -8,9 +8,9 @@ import torch
 
 from .hardware import keep_freed_memory, pick_device
 from .heartbeat import listening
-from .instruments import build_problem
 from .report import conclude, finite_or_none
 from .solvers import build_solver
+from .stages import stage, timing_stages
 from .state import State
 from .task import (
     Arrays,
@@ -20,12 +20,14 @@ from .task import (
     Sample,
     Task,
     join_series,
-    plan_task,
     series_item,
 )
+from .task.instrument import Arranged
+from .task.plan import plan_and_arrange
 
 _SAMPLES = 16
 _PROGRESS_SECONDS = 0.25
+_STATE_VERSION = 2  # Raise it with any change to what a solver keeps or how it goes on from there.
 
 
 class Command(enum.Enum):
@@ -71,17 +73,24 @@ def run(
     observer: Observer | None = None,
     resume: State | None = None,
 ) -> Reconstruction:
-    """Reconstructs a task. `arrays` has one entry for each of `task.array_refs()`."""
-    plan = plan_task(task, arrays)
+    """Reconstructs a task. `arrays` has one entry for each of `task.array_refs()`.
+
+    A `resume` that another version of the solvers wrote is ignored, and the run starts again.
+    """
+    plan, arranged = plan_and_arrange(task, arrays)
     observer = observer or Observer()
     keep_freed_memory()
     if plan.items is None:
+        if resume and resume.values.get("version") != _STATE_VERSION:
+            resume = None
         chosen = pick_device(device)
+        stages = dict(resume.values["stages"] if resume else {})
         with (
             torch.cuda.device(chosen if chosen.type == "cuda" else -1),
             listening(observer.heartbeat),
+            timing_stages(stages),
         ):
-            return _run_item(plan, arrays, chosen, observer, resume)
+            return _run_item(plan, arranged, arrays, chosen, observer, resume, stages)
     assert resume is None, "A series is resumed item by item."
     results = []
     for index in range(plan.items):
@@ -93,17 +102,26 @@ def run(
 
 @torch.no_grad()
 def _run_item(
-    plan: Plan, arrays: Arrays, device: torch.device, observer: Observer, resume: State | None
+    plan: Plan,
+    arranged: Arranged,
+    arrays: Arrays,
+    device: torch.device,
+    observer: Observer,
+    resume: State | None,
+    stages: dict[str, float],
 ) -> Reconstruction:
     started = saved = shown = time.monotonic()
-    problem = build_problem(plan.task, arrays, device)
+    with stage("set_up"):
+        # The reference stops here: it is not among the arranged arrays.
+        problem = plan.task.instrument.physics().build(plan.task, arranged.arrays, device)
     solver = build_solver(plan.task, problem)
     state = resume.to(device) if resume else State(0, solver.init(), {"seconds": 0.0})
     first_step, stepping_since = state.step, time.monotonic()
 
     def timed(state: State) -> State:
         seconds = state.values["seconds"] + time.monotonic() - started
-        return dataclasses.replace(state, values={"seconds": seconds})
+        values = {"seconds": seconds, "stages": dict(stages), "version": _STATE_VERSION}
+        return dataclasses.replace(state, values=values)
 
     while state.step < plan.steps:
         command, interval = observer.command(), observer.checkpoint_seconds
@@ -128,7 +146,9 @@ def _run_item(
             target = None if misfit is None else solver.misfit_target
             observer.progress(Progress(step, plan.steps, misfit, target, noise, eta))
             shown = now
-    return conclude(plan, arrays, problem, solver, timed(state))
+    with stage("error_bars"):
+        estimate = solver.estimate(state)
+    return conclude(plan, arranged.grid, arrays, problem, solver, estimate, timed(state))
 
 
 class _ItemObserver(Observer):

@@ -7,9 +7,10 @@ import numpy as np
 import torch
 
 from . import __version__
-from .instruments.problem import Problem
+from .grid import Grid
+from .problem import Problem
 from .scores import score
-from .solvers.base import Solver
+from .solvers.base import Estimate, Solver
 from .state import State
 from .task import Array, Arrays, Plan, Reconstruction
 
@@ -17,14 +18,19 @@ _UNEXPLAINED = 2.0
 
 
 def conclude(
-    plan: Plan, arrays: Arrays, problem: Problem, solver: Solver, state: State
+    plan: Plan,
+    grid: Grid,
+    arrays: Arrays,
+    problem: Problem,
+    solver: Solver,
+    estimate: Estimate,
+    state: State,
 ) -> Reconstruction:
-    estimate = solver.estimate(state)
     image = problem.result(estimate.image, state.step)
-    baseline = problem.result(problem.baseline, 0)
+    baseline = problem.result(solver.start.image, 0)
     misfit = finite_or_none(estimate.misfit)
     measurements = arrays[plan.task.instrument.measurement_field()]
-    warnings = list(problem.warnings)
+    warnings = problem.warnings + solver.start.warnings
     if misfit is not None and misfit > _UNEXPLAINED:
         warnings.append(
             f"The image does not explain the data: the misfit is {misfit:.3g}, not about 1. "
@@ -35,12 +41,17 @@ def conclude(
     device = estimate.image.device
     report: dict[str, Any] = {
         **problem.notes,
+        **solver.start.notes,
+        "grid": grid.described(),
         "misfit": misfit,
         "misfit_target": None if misfit is None else solver.misfit_target,
         "missing_measurements": int(measurements.size - np.isfinite(measurements).sum()),
         "warnings": warnings,
         "steps": state.step,
         "seconds": state.values["seconds"],
+        "stages": [
+            {"name": name, "seconds": each} for name, each in state.values["stages"].items()
+        ],
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
         "threads": torch.get_num_threads(),
         "versions": {
@@ -66,7 +77,7 @@ def _spread(problem: Problem, image: torch.Tensor, std: torch.Tensor) -> Array:
     """The error bar in the user's units: how far the result moves with each channel's."""
     centre, bars = (each.cpu().numpy().astype(np.float64) for each in (image, std))
     moves = []
-    for channel in np.eye(len(centre))[..., None, None]:
+    for channel in np.eye(len(centre)).reshape(len(centre), -1, *[1] * (centre.ndim - 1)):
         above, below = (problem.to_user(centre + sign * channel * bars) for sign in (1, -1))
         moves.append(np.abs(above - below) / 2)
     spread: Array = np.hypot.reduce(moves)

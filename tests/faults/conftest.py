@@ -3,7 +3,7 @@ import functools
 import numpy as np
 import pytest
 
-from dipserve_models.task.simulate import sample_image, simulate
+from dipserve_models.simulation import sample_image, simulate
 from tests.support.api import small_task
 from tests.support.faults import LEASE_SECONDS, Faults
 from tests.support.processes import wait_for

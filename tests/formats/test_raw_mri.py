@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from dipserve_models.instruments.mri.physics import coil_maps
 from dipserve_models.task import parse_task, plan_task
-from dipserve_models.task.simulate import coil_maps
 from dipserve_store.formats import list_arrays, resolve_arrays
 from tests.formats.writers import letter_f, save_hdf5
 

@@ -9,8 +9,8 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 from scipy.io import loadmat
 
+from dipserve_models.simulation import sample_image
 from dipserve_models.task import Reconstruction
-from dipserve_models.task.simulate import sample_image
 from dipserve_store.formats import encode_array, encode_result
 
 rng = np.random.default_rng(0)

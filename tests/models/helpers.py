@@ -5,10 +5,10 @@ import functools
 import numpy as np
 import torch
 
-from dipserve_models.instruments import build_problem
 from dipserve_models.loop import run
-from dipserve_models.task import plan_task, split_task
-from dipserve_models.task.simulate import Acquisition, sample_image, simulate
+from dipserve_models.simulation import Acquisition, sample_image, simulate
+from dipserve_models.task import split_task
+from dipserve_models.task.plan import plan_and_arrange
 
 CPU = torch.device("cpu")
 CLASSICAL, SHORT = {"kind": "classical"}, {"preset": "draft", "steps": 6}
@@ -38,8 +38,8 @@ def solve(task, method=SHORT, device="cpu", **options):
 
 
 def problem_of(task):
-    parsed, arrays = split_task(task)
-    return build_problem(plan_task(parsed, arrays).task, arrays, CPU)
+    plan, arranged = plan_and_arrange(*split_task(task))
+    return plan.task.instrument.physics().build(plan.task, arranged.arrays, CPU)
 
 
 def relative_error(found, expected):

@@ -5,7 +5,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from dipserve_models.loop import Command, Observer, Suspended
-from dipserve_models.networks.replay import replayed
+from dipserve_models.priors.networks.replay import replayed
 from dipserve_models.solvers import build_solver
 from dipserve_models.state import State
 from dipserve_models.task import INSTRUMENTS, plan_task, split_task

@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from dipserve_models.loop import Command, Observer, Suspended
-from dipserve_models.networks import self_denoiser, training
+from dipserve_models.priors import denoiser
+from dipserve_models.priors.networks import training
 from dipserve_models.state import State
 from dipserve_models.task import INSTRUMENTS
 from tests.models.helpers import CLASSICAL, SHORT, changed, relative_error, scene, simulated, solve
@@ -174,7 +175,7 @@ def test_bfloat16_convolutions_give_the_same_quality(monkeypatch):
     task, method = simulated("camera", scene(24, 24)), {"preset": "draft", "steps": 10}
     scores = []
     for dtype in (torch.float32, torch.bfloat16):
-        for module in (self_denoiser, training):
+        for module in (denoiser, training):
             monkeypatch.setattr(module, "convolution_dtype", lambda _, dtype=dtype: dtype)
         scores.append(solve(task, method).report["psnr"])
     assert 0 < abs(scores[0] - scores[1]) < 0.2

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from dipserve_models.instruments.mri.physics import coil_maps
 from dipserve_models.task import TaskError
-from dipserve_models.task.simulate import coil_maps
 from tests.models.helpers import (
     CLASSICAL,
     SHORT,
@@ -115,7 +115,7 @@ def test_a_head_larger_than_the_field_of_view_folds_as_in_the_full_scan():
 
 def test_a_head_that_fits_gets_one_set_of_maps():
     kspace = lines(96) * centred_fft(head(96, 96) * coil_maps((96, 96), 4))
-    assert len(problem_of(mri(kspace, coil_axis=0)).fit.image) == 2  # Real and imaginary parts.
+    assert len(problem_of(mri(kspace, coil_axis=0)).rough) == 2  # Real and imaginary parts.
 
 
 def test_zero_padding_is_no_measurement_even_under_a_mask():

@@ -7,11 +7,11 @@ import pytest
 import torch
 from scipy import fft
 
-from dipserve_models.classical.cosine import cosine_denoise
 from dipserve_models.lanes import in_lanes
-from dipserve_models.networks.gated import predict_noise, predict_noise_in_tiles
-from dipserve_models.networks.grouping import group_patches
-from dipserve_models.networks.non_local import GroupFilter
+from dipserve_models.priors.cosine import cosine_denoise
+from dipserve_models.priors.group_filter import GroupFilter
+from dipserve_models.priors.grouping import group_patches
+from dipserve_models.priors.networks.gated import predict_noise, predict_noise_in_tiles
 from dipserve_models.randomness import Dice
 from tests.models.helpers import CPU
 
@@ -49,7 +49,7 @@ def test_a_group_holds_the_nearest_patches():
     corners = (33 * torch.arange(26)[:, None] + torch.arange(28)).flatten()
     nearest = corners[torch.cdist(patches, patches).topk(12, largest=False).indices]
     possible = set(map(frozenset, nearest.tolist()))
-    groups = group_patches(guide, 6, 4, 12, Dice(CPU, 1)).tolist()
+    groups = group_patches(guide, (6, 6), 4, 12, Dice(CPU, 1)).tolist()
     assert np.mean([frozenset(group) in possible for group in groups]) > 0.95
 
 
@@ -57,8 +57,8 @@ def test_the_non_local_layer_gives_the_same_on_any_number_of_cores(set_threads):
     image, found = Dice(CPU, 0).normal(1, 150, 170), []
     for threads in (1, 3):
         set_threads(threads)
-        groups = group_patches(image, 5, 5, 20, Dice(CPU, 1))
-        found.append(GroupFilter(image, groups, 5).noise(image))
+        groups = group_patches(image, (5, 5), 5, 20, Dice(CPU, 1))
+        found.append(GroupFilter(image, groups, (5, 5)).noise(image))
     torch.testing.assert_close(*found)
 
 

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import torch
 
+from dipserve_models.instruments.arrays import measure
+from dipserve_models.instruments.camera.optics import Optics
 from tests.models.helpers import (
     CLASSICAL,
     centred_fft,
@@ -44,9 +46,9 @@ def test_the_adjoint_is_the_adjoint(case):
     torch.manual_seed(0)
     for operator in (
         problem.likelihood.operator,
-        problem.likelihood.linearised(problem.baseline)[0],
+        problem.likelihood.linearised(problem.rough)[0],
     ):
-        image = torch.randn_like(problem.baseline)
+        image = torch.randn_like(problem.rough)
         forward = operator.forward(image)
         other = torch.randn_like(forward)
         left, right = (forward.conj() * other).real.sum(), (image * operator.adjoint(other)).sum()
@@ -102,9 +104,6 @@ def test_the_camera_follows_the_documented_model():
         top, left = 5 - (row - 4 // 2), 5 - (column - 5 // 2)
         blurred += weight * padded[top : top + 30, left : left + 33]
     binned = blurred.reshape(10, 3, 11, 3).mean(axis=(1, 3))
-    problem = problem_of(
-        {"instrument": {"kind": "camera", "image": binned, "psf": psf, "downsample": 3}}
-    )
-    offset, one = (problem.to_user(np.full((1, 30, 33), value)) for value in (0.0, 1.0))
-    image = torch.tensor((truth - offset) / (one - offset), dtype=torch.float32)[None]
-    assert problem.likelihood.residual(image).abs().max() < 1e-4
+    optics = Optics(psf / psf.sum(), 3, torch.ones(1, 10, 11, dtype=torch.bool))
+    found = measure(optics.operator, optics.mirrored(truth[None]))[0] / optics.gain
+    assert np.abs(found - binned).max() < 1e-5

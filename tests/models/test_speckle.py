@@ -3,9 +3,9 @@ import pytest
 import torch
 from scipy import ndimage
 
-from dipserve_models.likelihoods import speckle_matrix
-from dipserve_models.likelihoods.speckle_aperture import ApertureLikelihood
-from dipserve_models.likelihoods.speckle_matrix import MatrixLikelihood
+from dipserve_models.noise import speckle_matrix
+from dipserve_models.noise.speckle_aperture import ApertureLikelihood
+from dipserve_models.noise.speckle_matrix import MatrixLikelihood
 from dipserve_models.task import TaskError
 from tests.models.helpers import (
     CLASSICAL,

@@ -27,7 +27,10 @@ MRI = {"kind": "mri", "kspace": "scan.mat"}
         ({"instrument": MRI, "noise": {"sigma": -1}}, "noise.sigma: found -1"),
         ({"instrument": MRI, "noise": {"sigma": True}}, "noise.sigma: found true"),
         ({"instrument": MRI, "noise": {"alpha": 1}}, "no shot noise"),
-        ({"instrument": MRI, "method": {"kind": "bagged_dip"}}, "Use asgld or classical"),
+        (
+            {"instrument": MRI, "method": {"kind": "bagged_dip"}},
+            "Valid: asgld, nonlocal, classical",
+        ),
         ({"instrument": {"kind": "speckle_image", "images": "a"}}, "quantity: is required"),
     ],
 )
@@ -74,5 +77,5 @@ def test_any_shape_gives_a_plan_or_a_message(kind):
 
 
 def test_the_task_package_loads_no_torch():
-    code = "import sys, dipserve_models.task.simulate; sys.exit('torch' in sys.modules)"
+    code = "import sys, dipserve_models.simulation; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from dipserve_models.task.simulate import sample_image, simulate
+from dipserve_models.simulation import sample_image, simulate
 from tests.support.api import npy, small_task
 
 from .steps import button, choose, expect_status, pixels

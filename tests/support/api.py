@@ -6,7 +6,7 @@ import json
 import httpx
 import numpy as np
 
-from dipserve_models.task.simulate import sample_image, simulate
+from dipserve_models.simulation import sample_image, simulate
 
 from .processes import wait_for
 

@@ -12,8 +12,8 @@ import numpy as np
 import structlog
 
 from dipserve_models import loop
+from dipserve_models.simulation import simulate
 from dipserve_models.task import split_task
-from dipserve_models.task.simulate import simulate
 from dipserve_store import broker, lifecycle, workers
 from dipserve_store.database import Database
 from dipserve_store.errors import LeaseLost, Unavailable

@@ -1,17 +1,14 @@
 """A simulated measurement for each instrument, small enough to finish in seconds."""
 
-import io
+import json
+import subprocess
+import sys
+import threading
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-import numpy as np
-
-from dipserve_models.task.simulate import Acquisition, sample_image, simulate
-
-_FILE_NAME = "sample.npz"
-_SIDE = 128
-_SMALLER_SIDES = {"speckle_matrix": 64}  # Its matrix grows with the fourth power of the side.
+_one_at_a_time = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -21,16 +18,14 @@ class Sample:
     npz: bytes
 
 
-@cache
 def make_sample(kind: str) -> Sample:
-    image = sample_image(_SMALLER_SIDES.get(kind, _SIDE))
-    task = simulate(image, kind, Acquisition(block=32))
-    arrays: dict[str, Any] = {}
-    for section in (task, task["instrument"]):
-        for name, value in section.items():
-            if isinstance(value, np.ndarray):
-                arrays[name] = value
-                section[name] = f"{_FILE_NAME}#{name}"
-    npz = io.BytesIO()
-    np.savez(npz, **arrays)
-    return Sample({**task, "labels": {"data": "simulated"}}, npz.getvalue())
+    with _one_at_a_time:
+        return _simulated_elsewhere(kind)
+
+
+@cache
+def _simulated_elsewhere(kind: str) -> Sample:
+    """A simulation loads torch, which the API's process must not."""
+    command = [sys.executable, "-P", "-m", "dipserve_app.page.simulator", kind]
+    task, _, npz = subprocess.check_output(command, timeout=120).partition(b"\n")
+    return Sample(json.loads(task), npz)

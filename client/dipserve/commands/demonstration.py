@@ -15,8 +15,8 @@ import click
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from dipserve_models.simulation import Acquisition, sample_image, simulate
 from dipserve_models.task import Array
-from dipserve_models.task.simulate import Acquisition, sample_image, simulate
 
 from ..client import Client
 from ..errors import Unavailable

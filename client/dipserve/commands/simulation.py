@@ -8,8 +8,8 @@ from typing import Any, get_args
 import click
 import numpy as np
 
+from dipserve_models import simulation
 from dipserve_models.task import INSTRUMENTS, Array
-from dipserve_models.task import simulate as simulation
 from dipserve_store import formats
 
 from ..errors import InvalidTask, public_errors

@@ -4,7 +4,10 @@ import numpy as np
 import torch
 from scipy import ndimage
 
+from ..operators.base import Operator
 from ..task import Array, TaskError
+
+CPU = torch.device("cpu")
 
 
 def measured_values(name: str, array: Array, valid: Array | bool = True) -> tuple[Array, Array]:
@@ -44,17 +47,14 @@ def on_device(array: Array, device: torch.device) -> torch.Tensor:
     return torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(device)
 
 
-def as_channels(field: torch.Tensor, real: bool) -> torch.Tensor:
-    """(n, H, W) complex to n real channels, or to 2n with the imaginary parts last."""
-    return field.real if real else torch.cat([field.real, field.imag])
-
-
-def as_field(image: torch.Tensor, real: bool) -> torch.Tensor:
-    return image if real else torch.complex(*image.chunk(2))
+def measure(operator: Operator, image: Array) -> Array:
+    """The operator's measurements of a real or complex (1, *sides) image, for a simulation."""
+    parts = np.concatenate([image.real, image.imag]) if np.iscomplexobj(image) else image
+    return operator.forward(on_device(parts, CPU)).numpy()
 
 
 def fill_gaps(values: Array, measured: Array) -> Array:
-    """Fills an (H, W) image smoothly from the nearest measured pixels."""
+    """Fills one channel smoothly from the nearest measured pixels."""
     if measured.all() or not measured.any():
         return values
     nearest = ndimage.distance_transform_edt(~measured, return_distances=False, return_indices=True)

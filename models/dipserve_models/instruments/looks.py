@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from ..likelihoods.speckle import SpeckleLikelihood
+from ..noise.speckle import SpeckleLikelihood
 from ..task import Array, TaskError
 from .arrays import (
     fill_gaps,

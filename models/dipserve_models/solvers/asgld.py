@@ -1,19 +1,19 @@
-"""Fast ASGLD: the network's input follows the chain, and it learns from the chain's samples."""
+"""Fast ASGLD, whose network learns from the chain's samples; without the network, `nonlocal`."""
 
 import math
 
 import torch
 
-from ..classical.sparse_fit import data_gain, excess
-from ..instruments.problem import GaussianProblem
-from ..networks.self_denoiser import SelfDenoiser
+from ..priors.denoiser import Denoiser
 from ..randomness import Dice
+from ..stages import stage
 from ..state import State
-from ..task.methods import Asgld
+from ..task.methods import Asgld, NonLocal
 from ..task.presets import ASGLD_DESIGNS
 from .base import Draw
 from .chain import Chain
 from .injection import injected_noise
+from .sparse_fit import SparseFit, data_gain, excess
 
 # The denoiser's level covers noise and guesswork. Guesswork, in units of the image's contrast,
 # falls during the first part of the run.
@@ -24,13 +24,13 @@ _LOUD_NOISE = 0.1  # In units of the contrast.
 
 
 class AsgldSolver(Chain):
-    def __init__(self, problem: GaussianProblem, method: Asgld, seed: int) -> None:
-        super().__init__(problem, method, seed)
-        fit = problem.fit
+    def __init__(self, fit: SparseFit, method: Asgld | NonLocal, seed: int) -> None:
+        super().__init__(fit, method, seed)
+        self._networks = int(isinstance(method, Asgld))
         self._design = ASGLD_DESIGNS[method.preset]
         # Each sample is already an average, over as many patches as cover a pixel.
         self.widening = 12.5 * self._design.group**0.5 / self._design.stride
-        self._network: SelfDenoiser | None = None
+        self._network: Denoiser | None = None
         # The more of the image is measured, the more noise reaches it and the less is guessed.
         # Loud noise on few measurements wants a weak pull and a gentle denoiser.
         loudness = min(1.0, fit.sigma / (_LOUD_NOISE * fit.contrast)) ** 2
@@ -45,15 +45,15 @@ class AsgldSolver(Chain):
     def init(self) -> dict[str, torch.Tensor]:
         image = self.fit.image
         pulled = image + self._correction(image, self._first_level)[0]
-        network = SelfDenoiser.initial_tensors(
-            self._design, 1, image, Dice(image.device, self.seed)
+        network = Denoiser.initial_tensors(
+            self._design, self._networks, image, Dice(image.device, self.seed)
         )
         own = {"input": pulled, "pulled": pulled.clone(), "guide": image.clone()}
         return super().init() | network | own
 
     def step(self, state: State) -> Draw:
         tensors, step, dice = state.tensors, state.step, self.dice(state)
-        network = self._network = self._network or SelfDenoiser(self._design, self.steps, tensors)
+        network = self._network = self._network or Denoiser(self._design, self.steps, tensors)
         cooled = min(1.0, step / (_COOLING * self.steps))
         level = self._first_level * (self._last_level / self._first_level) ** cooled
 
@@ -65,7 +65,8 @@ class AsgldSolver(Chain):
         noise = rate * injected_noise(
             self.injection, misfit, self.misfit_target, _NOISE_CEILING, steepness=20
         )
-        tensors["weights"] += noise * dice.normal(*tensors["weights"].shape)
+        if self._networks:
+            tensors["weights"] += noise * dice.normal(*tensors["weights"].shape)
 
         pulled = image + correction
         noisy = min(1.0, self.fit.sigma / level)
@@ -79,4 +80,5 @@ class AsgldSolver(Chain):
 
     def _correction(self, image: torch.Tensor, level: float) -> tuple[torch.Tensor, torch.Tensor]:
         gain = data_gain(level / self._prior_weight**0.5, self.fit.sigma)
-        return self.likelihood.correction(image, gain)
+        with stage("data"):
+            return self.likelihood.correction(image, gain)

@@ -1,6 +1,7 @@
 """Fast Bagged-DIP: Fisher-scaled likelihood steps, alternating with a bag of untrained networks.
 
 The networks see log(power + base), in which speckle has about the same strength everywhere.
+With an empty bag, this is `nonlocal`.
 """
 
 import dataclasses
@@ -8,16 +9,17 @@ import dataclasses
 import torch
 from scipy import special
 
-from ..instruments.problem import SpeckleProblem
-from ..likelihoods.speckle import Evidence
-from ..networks.geometry import local_mean
-from ..networks.self_denoiser import SelfDenoiser
+from ..geometry import local_mean
+from ..noise.speckle import Evidence
+from ..priors.denoiser import Denoiser
+from ..problem import SpeckleProblem
 from ..randomness import Dice
+from ..stages import stage
 from ..state import State
-from ..task.methods import BaggedDip
+from ..task.methods import BaggedDip, NonLocal
 from ..task.presets import BAGGED_DIP_DESIGNS, fast_burn_in
 from .averaging import add_sample, start_average
-from .base import Draw, Estimate, Solver
+from .base import Draw, Estimate, Solver, Start
 from .brightness import restore_brightness
 
 _GAIN = 0.29
@@ -39,14 +41,15 @@ _FOR_PICTURES = _Schedule(0.62, 1.8, 0.3, (14, 6, 11, 8))  # Their few looks nee
 
 
 class BaggedDipSolver(Solver):
-    def __init__(self, problem: SpeckleProblem, method: BaggedDip, seed: int) -> None:
-        assert method.steps is not None and method.networks is not None
+    def __init__(self, problem: SpeckleProblem, method: BaggedDip | NonLocal, seed: int) -> None:
+        assert method.steps is not None
+        self.start = Start(image=problem.rough)
         self._problem, self._likelihood, self._seed = problem, problem.likelihood, seed
-        self._steps, self._members = method.steps, method.networks
+        self._steps, self._members = method.steps, getattr(method, "networks", 0)
         self._schedule = _FOR_PICTURES if problem.imaged else _FOR_MATRICES
         design = BAGGED_DIP_DESIGNS[method.preset]
         self._design = dataclasses.replace(design, patches=self._schedule.patches)
-        self._network: SelfDenoiser | None = None
+        self._network: Denoiser | None = None
         self._burn_in = fast_burn_in(self._steps)
         # An aperture's evaluations are cheaper than a matrix's, and gain more.
         later = self._design.evaluations - (not problem.imaged)
@@ -57,7 +60,7 @@ class BaggedDipSolver(Solver):
 
     def init(self) -> dict[str, torch.Tensor]:
         tensors: dict[str, torch.Tensor] = {}
-        self._evaluate(torch.ones_like(self._problem.baseline), tensors)
+        self._evaluate(torch.ones_like(self._problem.rough), tensors)
         observed, floor = tensors["observed"], tensors["floor"].median()
         darkest = 1e-3 * observed.median() + 1e-9
         tensors["base"] = 0.7 * floor + darkest
@@ -69,7 +72,7 @@ class BaggedDipSolver(Solver):
         return {
             **tensors,
             **start_average(image),
-            **SelfDenoiser.initial_tensors(self._design, self._members, image, dice),
+            **Denoiser.initial_tensors(self._design, self._members, image, dice),
             "guide": image.clone(),
             "input": pulled,
             "pulled": pulled.clone(),
@@ -79,7 +82,7 @@ class BaggedDipSolver(Solver):
 
     def step(self, state: State) -> Draw:
         tensors, step = state.tensors, state.step
-        network = self._network = self._network or SelfDenoiser(self._design, self._steps, tensors)
+        network = self._network = self._network or Denoiser(self._design, self._steps, tensors)
         dice = Dice(tensors["input"].device, self._seed, step + 1)
         level = tensors["level"] * self._schedule.first_level ** max(
             0.0, 1 - 3 * step / self._steps
@@ -111,7 +114,7 @@ class BaggedDipSolver(Solver):
         if self._problem.imaged:
             evidence = Evidence(tensors["observed"], tensors["floor"])
             power = restore_brightness(
-                power, evidence, self._likelihood, self._problem.baseline.square()
+                power, evidence, self._likelihood, self._problem.rough.square()
             )
         return power.sqrt()
 
@@ -124,7 +127,8 @@ class BaggedDipSolver(Solver):
         return Estimate(image, std, self._misfit(power, tensors))
 
     def _evaluate(self, power: torch.Tensor, tensors: dict[str, torch.Tensor]) -> None:
-        evidence = self._likelihood.evidence(power, tensors)
+        with stage("data"):
+            evidence = self._likelihood.evidence(power, tensors)
         tensors["observed"], tensors["floor"] = evidence.observed, evidence.floor
 
     def _pull(self, image: torch.Tensor, tensors: dict[str, torch.Tensor]) -> torch.Tensor:

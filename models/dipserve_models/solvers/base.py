@@ -1,11 +1,21 @@
 """What the loop needs of a solver."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 
 from ..state import State
+
+
+@dataclass(frozen=True, kw_only=True)
+class Start:
+    """The classical estimate that a method starts from, and what was found on the way to it."""
+
+    image: torch.Tensor
+    notes: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,7 @@ class Estimate:
 class Solver(ABC):
     """All that changes lies in the state's tensors; randomness follows from seed and step."""
 
+    start: Start
     misfit_target: float | None = 1.0
 
     @abstractmethod

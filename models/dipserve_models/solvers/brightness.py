@@ -2,8 +2,8 @@
 
 import torch
 
-from ..likelihoods.speckle import Evidence, SpeckleLikelihood
-from ..networks.geometry import local_mean
+from ..geometry import local_mean
+from ..noise.speckle import Evidence, SpeckleLikelihood
 
 _IMPROBABLE_MISFIT = 4.0
 _TONE_SPACING = 2.0  # In nepers: far wider than what is left of the speckle.

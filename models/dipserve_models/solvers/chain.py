@@ -2,23 +2,28 @@
 
 import torch
 
-from ..instruments.problem import GaussianProblem
 from ..randomness import Dice
 from ..state import State
-from ..task.methods import Asgld
+from ..task.methods import Asgld, NonLocal
+from ..task.presets import fast_burn_in
+from ..trust.error_bars import sampled_error_bar
 from .averaging import add_sample, start_average
 from .base import Estimate, Solver
-from .error_bars import sampled_error_bar
+from .sparse_fit import SparseFit
 
 
 class Chain(Solver):
     widening = 1.0
     """The true error over the spread of the samples."""
 
-    def __init__(self, problem: GaussianProblem, method: Asgld, seed: int) -> None:
-        assert method.steps is not None and method.burn_in is not None
-        self.likelihood, self.fit, self.seed = problem.likelihood, problem.fit, seed
-        self.steps, self.burn_in, self.injection = method.steps, method.burn_in, method.injection
+    def __init__(self, fit: SparseFit, method: Asgld | NonLocal, seed: int) -> None:
+        assert method.steps is not None
+        self.start = self.fit = fit
+        self.likelihood, self.seed, self.steps = fit.likelihood, seed, method.steps
+        self.burn_in, self.injection = fast_burn_in(method.steps), "none"
+        if isinstance(method, Asgld):
+            assert method.burn_in is not None
+            self.burn_in, self.injection = method.burn_in, method.injection
 
     def init(self) -> dict[str, torch.Tensor]:
         return start_average(self.fit.image)
@@ -34,6 +39,6 @@ class Chain(Solver):
 
     def estimate(self, state: State) -> Estimate:
         image = self.mean(state)
-        misfit = self.fit.misfit(self.likelihood.power(self.likelihood.residual(image)))
+        misfit = self.fit.misfit_of(image)
         std = sampled_error_bar(self.fit, state.tensors["variance"], self.widening)
         return Estimate(image, std, misfit)

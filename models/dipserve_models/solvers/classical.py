@@ -1,25 +1,17 @@
-"""The `classical` method, whose result is the problem's baseline."""
+"""The `classical` method, whose result is the baseline."""
 
 import torch
 
-from ..instruments.problem import GaussianProblem, Problem, SpeckleProblem
+from ..problem import SpeckleProblem
 from ..state import State
-from .base import Draw, Estimate, Solver
-from .error_bars import classical_error_bar
+from ..trust.error_bars import classical_error_bar
+from .base import Draw, Estimate, Solver, Start
+from .sparse_fit import SparseFit
 
 
-class ClassicalSolver(Solver):
-    def __init__(self, problem: Problem) -> None:
-        image, misfit = problem.baseline, None
-        if isinstance(problem, GaussianProblem):
-            std = classical_error_bar(problem.fit)
-            misfit = problem.fit.misfit(
-                problem.likelihood.power(problem.likelihood.residual(image))
-            )
-        else:
-            assert isinstance(problem, SpeckleProblem)
-            std = image / (2 * problem.likelihood.looks**0.5)
-        self._estimate = Estimate(image, std, misfit)
+class _Finished(Solver):
+    def __init__(self, start: Start, std: torch.Tensor, misfit: torch.Tensor | None) -> None:
+        self.start, self._estimate = start, Estimate(start.image, std, misfit)
 
     def init(self) -> dict[str, torch.Tensor]:
         return {}
@@ -32,3 +24,14 @@ class ClassicalSolver(Solver):
 
     def estimate(self, state: State) -> Estimate:
         return self._estimate
+
+
+class SparseSolver(_Finished):
+    def __init__(self, fit: SparseFit) -> None:
+        super().__init__(fit, classical_error_bar(fit), fit.misfit_of(fit.image))
+
+
+class MultilookSolver(_Finished):
+    def __init__(self, problem: SpeckleProblem) -> None:
+        std = problem.rough / (2 * problem.likelihood.looks**0.5)
+        super().__init__(Start(image=problem.rough), std, None)

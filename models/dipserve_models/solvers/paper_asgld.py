@@ -2,26 +2,27 @@
 
 import torch
 
-from ..instruments.problem import GaussianProblem
-from ..networks.adam import AdamFit
-from ..networks.skip_unet import INPUT_CHANNELS, SMALLEST_SIDE, skip_unet
+from ..priors.networks.adam import AdamFit
+from ..priors.networks.skip_unet import INPUT_CHANNELS, SMALLEST_SIDE, skip_unet
 from ..randomness import Dice
+from ..stages import stage
 from ..state import State
 from ..task.methods import Asgld
 from .base import Draw
 from .chain import Chain
 from .injection import injected_noise
+from .sparse_fit import SparseFit
 
 _JITTER = 0.03
 
 
 class PaperAsgldSolver(Chain):
-    def __init__(self, problem: GaussianProblem, method: Asgld, seed: int, rate: float) -> None:
-        super().__init__(problem, method, seed)
+    def __init__(self, fit: SparseFit, method: Asgld, seed: int, rate: float) -> None:
+        super().__init__(fit, method, seed)
         self._rate = rate
         self._adam: AdamFit | None = None
         # The paper's images lie in [0, 1]. Ours get the baseline's range, from 0 unless signed.
-        low, high = float(problem.baseline.min()), float(problem.baseline.max())
+        low, high = float(fit.image.min()), float(fit.image.max())
         room = 0.1 * (high - low)
         self._low = 0.0 if low > -0.25 * high else low - room
         self._span = high + room - self._low
@@ -35,7 +36,7 @@ class PaperAsgldSolver(Chain):
             self._input = 0.1 * start.uniform(1, INPUT_CHANNELS, *sides)
             network = skip_unet(channels)
             self._adam = AdamFit(network, self._rate, state.tensors, start, fresh=state.step == 0)
-        with torch.enable_grad():
+        with stage("networks"), torch.enable_grad():
             drawn = self._adam.module(self._input + _JITTER * dice.normal(*self._input.shape))
             image = self._low + self._span * drawn[0, :, :height, :width]
             power = self.likelihood.power(self.likelihood.residual(image))

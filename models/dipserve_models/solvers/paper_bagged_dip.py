@@ -6,13 +6,14 @@ One step here is one Adam step of a projection, so that a run can be stopped pro
 import torch
 import torch.nn.functional as F
 
-from ..instruments.problem import SpeckleProblem
-from ..networks.adam import AdamFit
-from ..networks.decoders import GROWTH, WIDTH, decoders
+from ..priors.networks.adam import AdamFit
+from ..priors.networks.decoders import GROWTH, WIDTH, decoders
+from ..problem import SpeckleProblem
 from ..randomness import Dice
+from ..stages import stage
 from ..state import State
 from ..task.presets import paper_projections
-from .base import Draw, Estimate, Solver
+from .base import Draw, Estimate, Solver, Start
 
 _STEP, _RATE, _DARKEST = 0.01, 1e-3, 1e-3
 _PEAK_OVER_RMS = 2.0  # The published images lie in [0, 1], with a root mean square near 0.5.
@@ -21,9 +22,10 @@ _PEAK_OVER_RMS = 2.0  # The published images lie in [0, 1], with a root mean squ
 class PaperBaggedDipSolver(Solver):
     def __init__(self, problem: SpeckleProblem, seed: int) -> None:
         self._likelihood, self._seed = problem.likelihood, seed
-        self._peak = max(_PEAK_OVER_RMS, float(problem.baseline.flatten().quantile(0.9)))
-        self._start = (problem.baseline / self._peak).clamp(_DARKEST, 1)
-        self._projections = paper_projections(problem.baseline.shape[1:])
+        self.start = Start(image=problem.rough)
+        self._peak = max(_PEAK_OVER_RMS, float(problem.rough.flatten().quantile(0.9)))
+        self._start = (problem.rough / self._peak).clamp(_DARKEST, 1)
+        self._projections = paper_projections(problem.rough.shape[1:])
         self._cycle = [
             (patch, n) for patch, steps in self._projections.items() for n in range(steps)
         ]
@@ -46,7 +48,7 @@ class PaperBaggedDipSolver(Solver):
             count, side = patches.shape[1], patch // GROWTH
             self._input = 0.1 * dice.normal(1, count * WIDTH, side, side)
             self._adam = AdamFit(decoders(count), _RATE, tensors, dice, fresh=age == 0)
-        with torch.enable_grad():
+        with stage("networks"), torch.enable_grad():
             drawn = self._adam.module(self._input)
             self._adam.descend((drawn - patches).square().mean((2, 3)).sum())
         if age + 1 == self._projections[patch]:
@@ -56,7 +58,8 @@ class PaperBaggedDipSolver(Solver):
 
     def _gradient_step(self, tensors: dict[str, torch.Tensor]) -> None:
         image = tensors["bag"].mean(0, keepdim=True).clamp(_DARKEST, 1)
-        d, q = self._likelihood.terms((self._peak * image).square(), tensors)
+        with stage("data"):
+            d, q = self._likelihood.terms((self._peak * image).square(), tensors)
         gradient = 2 * image * (d - q) * self._peak**2
         tensors["target"] = (image - _STEP * self._likelihood.step_scale * gradient).clamp(
             _DARKEST, 1

@@ -2,8 +2,8 @@
 
 import math
 
-from .instruments.base import Arranged
-from .presets import ASGLD_DESIGNS, BAGGED_DIP_DESIGNS
+from .instrument import Arranged
+from .presets import fast_design
 from .schema import Task
 
 _FLOPS_PER_SECOND = 2.4e11
@@ -12,8 +12,8 @@ _IDLE_WORKER_BYTES = 600_000_000
 
 def estimate_cost(task: Task, arranged: Arranged) -> tuple[float, int]:
     """Seconds on two CPU cores, and the solver's bytes, for a task whose method is filled in."""
-    method, values = task.method, math.prod(arranged.shape)
-    pixels, operator = math.prod(arranged.shape[:2]), arranged.operator_flops / _FLOPS_PER_SECOND
+    method, values = task.method, math.prod(arranged.grid.shape)
+    pixels, operator = arranged.grid.pixels, arranged.operator_flops / _FLOPS_PER_SECOND
     speckle = "bagged_dip" in task.instrument.methods
     seconds = 0.1 + (1e-6 * pixels if speckle else 100 * (5e-4 + 2.5e-8 * values + operator))
     steps = getattr(method, "steps", 0)
@@ -25,8 +25,8 @@ def estimate_cost(task: Task, arranged: Arranged) -> tuple[float, int]:
     if method.preset == "paper":
         return seconds + steps * (0.02 + 9e-6 * pixels), _IDLE_WORKER_BYTES + 15_000 * pixels
 
-    design = (BAGGED_DIP_DESIGNS if speckle else ASGLD_DESIGNS)[method.preset]
-    networks = getattr(method, "networks", 1)
+    design = fast_design(task)
+    networks = getattr(method, "networks", method.kind == "asgld")
     grouping = design.group**2 / design.stride**2
     learning = 0.11 * design.updates * networks * (1.5e-3 + 1.5e-6 * design.crops * design.width**2)
     denoising = (1e-8 * grouping + 1e-10 * networks * design.width**2) * (pixels + values) / 2

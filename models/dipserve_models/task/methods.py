@@ -6,7 +6,8 @@ from pydantic import Field
 
 from .section import Section
 
-Preset = Literal["draft", "standard", "best", "paper"]
+FastPreset = Literal["draft", "standard", "best"]
+Preset = Literal[FastPreset, "paper"]
 Steps = Annotated[int, Field(ge=1, le=2**31 - 1)]
 
 
@@ -17,11 +18,12 @@ class Method(Section):
 
 
 class Asgld(Method):
-    """An untrained network, adaptive noise on its weights, and the mean of its samples."""
+    """An untrained network, noise on its weights, and the mean of its samples. Every preset but
+    `paper` runs a small network beside the patch groups of `nonlocal`."""
 
     kind: Literal["asgld"]
     injection: Literal["adaptive", "constant", "none"] = "adaptive"
-    """The weight noise: `constant` is plain SGLD, `none` is plain DIP."""
+    """The weight noise. With `paper` alone, `constant` is plain SGLD and `none` plain DIP."""
     steps: Steps | None = None
     """The length of the chain. Left out, the preset's."""
     burn_in: Annotated[int, Field(ge=0, le=2**31 - 1)] | None = None
@@ -29,7 +31,8 @@ class Asgld(Method):
 
 
 class BaggedDip(Method):
-    """Maximum likelihood, alternating with a bag of independent untrained networks."""
+    """Maximum likelihood, alternating with a bag of independent untrained networks. Every preset
+    but `paper` runs small networks beside the patch groups of `nonlocal`."""
 
     kind: Literal["bagged_dip"]
     inverse: Literal["auto", "exact", "newton_schulz"] = "auto"
@@ -40,10 +43,20 @@ class BaggedDip(Method):
     """The size of the bag. Left out, the preset's."""
 
 
+class NonLocal(Method):
+    """Look-alike patches denoise one another, in turn with steps towards the data. No network."""
+
+    kind: Literal["nonlocal"]
+    preset: FastPreset = "standard"
+    """Time against quality."""
+    steps: Steps | None = None
+    """The length of the run. Left out, the preset's."""
+
+
 class Classical(Method):
     """The quick conventional estimate that every job also returns as its baseline."""
 
     kind: Literal["classical"]
 
 
-AnyMethod = Asgld | BaggedDip | Classical
+AnyMethod = Asgld | BaggedDip | NonLocal | Classical

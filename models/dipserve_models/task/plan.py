@@ -1,12 +1,11 @@
 """Checks a task against the shapes of its arrays, and says what it will take."""
 
-import math
 from dataclasses import dataclass
 
 from .arrays import Array, Arrays, join_parts, long_axes
 from .cost import estimate_cost
 from .errors import TaskError
-from .instruments.base import MIN_SIDE, Arranged
+from .instrument import MIN_SIDE, Arranged
 from .presets import fill_method
 from .schema import Task, field_path
 from .series import series_item, series_length
@@ -18,6 +17,8 @@ class Plan:
     """With every default filled in."""
     shape: tuple[int, ...]
     """Of one item's result."""
+    pixels: int
+    """Of one item's result, whatever its channels."""
     items: int | None
     """The length of the series, or None without `stack_axis`."""
     steps: int
@@ -27,51 +28,55 @@ class Plan:
     seconds: float
     """All items, one after another, on two CPU cores."""
 
-    @property
-    def pixels(self) -> int:
-        return math.prod(self.shape[:2])
-
 
 def plan_task(task: Task, arrays: Arrays) -> Plan:
     """Raises `TaskError` if the shapes do not fit. The arrays may be placeholders."""
+    return plan_and_arrange(task, arrays)[0]
+
+
+def plan_and_arrange(task: Task, arrays: Arrays) -> tuple[Plan, Arranged]:
+    """The plan, and the arrays of the first item."""
     for name, array in arrays.items():
         _check_numbers(name, array)
     items = series_length(task, arrays)
     if items is not None:
         _check_distinct_axes(task, arrays)
-    arranged = arrange(*((task, arrays) if items is None else series_item(task, arrays, 0)))
+    arranged = _arrange(*((task, arrays) if items is None else series_item(task, arrays, 0)))
     filled = task.model_copy(update={"method": fill_method(task, arranged)})
     seconds, solver_bytes = estimate_cost(filled, arranged)
     loaded = sum(array.nbytes for array in arrays.values())
     copies = sum(
         array.size * (8 + 8 * (array.dtype.kind == "c")) for array in arranged.arrays.values()
     )
-    return Plan(
+    plan = Plan(
         task=filled,
-        shape=arranged.shape,
+        shape=arranged.grid.shape,
+        pixels=arranged.grid.pixels,
         items=items,
         steps=getattr(filled.method, "steps", 1),
         memory_bytes=loaded + copies + arranged.working_bytes + solver_bytes,
         seconds=seconds * (items or 1),
     )
+    return plan, arranged
 
 
-def arrange(task: Task, arrays: Arrays) -> Arranged:
+def _arrange(task: Task, arrays: Arrays) -> Arranged:
     """One item's arrays in the instrument's layout. The reference is checked, and left out."""
     spec = task.instrument
     arranged = spec.arrange(
         {name: _as_listed(task, name, arrays[name]) for name in spec.layouts() if name in arrays}
     )
-    if min(arranged.shape[:2]) < MIN_SIDE:
+    if min(arranged.grid.sides) < MIN_SIDE:
         raise TaskError(
             field_path(spec.measurement_field()),
             f"found shape {arrays[spec.measurement_field()].shape}, which gives an image of "
-            f"{arranged.shape}. Each side must be {MIN_SIDE} or more.",
+            f"{arranged.grid.shape}. Each side must be {MIN_SIDE} or more.",
         )
-    if "reference" in arrays and arrays["reference"].squeeze().shape != arranged.shape:
+    if "reference" in arrays and arrays["reference"].squeeze().shape != arranged.grid.shape:
         raise TaskError(
             "reference",
-            f"found shape {arrays['reference'].shape}, expected {arranged.shape} like the result.",
+            f"found shape {arrays['reference'].shape}, expected {arranged.grid.shape} "
+            "like the result.",
         )
     return arranged
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .errors import TaskError
-from .instruments.base import Arranged
-from .methods import AnyMethod, Asgld, BaggedDip
+from .instrument import Arranged, SpeckleSpec
+from .methods import AnyMethod, Asgld, BaggedDip, NonLocal
 from .schema import Task
 
 
@@ -41,6 +41,11 @@ BAGGED_DIP_DESIGNS = {
     "standard": Design(24, 16, 24, 4, 5, 40, networks=3, evaluations=2),
     "best": Design(72, 24, 24, 4, 3, 48, networks=6, evaluations=4),
 }
+
+
+def fast_design(task: Task) -> Design:
+    speckle = isinstance(task.instrument, SpeckleSpec)
+    return (BAGGED_DIP_DESIGNS if speckle else ASGLD_DESIGNS)[task.method.preset]
 
 
 def fast_burn_in(steps: int) -> int:
@@ -93,7 +98,7 @@ def fill_method(task: Task, arranged: Arranged) -> AnyMethod:
         return method.model_copy(update={"steps": steps, "burn_in": burn_in})
     if isinstance(method, BaggedDip):
         if method.preset == "paper":
-            projections = paper_projections(arranged.shape)
+            projections = paper_projections(arranged.grid.sides)
             steps, networks = PAPER_OUTER_STEPS * sum(projections.values()), len(projections)
             if method.networks not in (None, networks):
                 raise TaskError("method.networks", f"the paper preset has {networks} at this size.")
@@ -101,4 +106,6 @@ def fill_method(task: Task, arranged: Arranged) -> AnyMethod:
             design = BAGGED_DIP_DESIGNS[method.preset]
             steps, networks = design.steps, method.networks or design.networks
         return method.model_copy(update={"steps": method.steps or steps, "networks": networks})
+    if isinstance(method, NonLocal):
+        return method.model_copy(update={"steps": method.steps or fast_design(task).steps})
     return method

@@ -1,8 +1,10 @@
 """The task: what was measured, how noisy it is, and how to reconstruct it."""
 
+import functools
+import operator
 import reprlib
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, ValidationError, model_validator
@@ -10,9 +12,15 @@ from pydantic_core import ErrorDetails
 
 from .arrays import Array, ArrayRef
 from .errors import TaskError
-from .instruments import INSTRUMENTS, AnyInstrument
+from .instrument import InstrumentSpec
 from .methods import AnyMethod
+from .registry import INSTRUMENTS
 from .section import PLAIN_TEXT, Section, suggest
+
+if TYPE_CHECKING:
+    AnyInstrument = InstrumentSpec
+else:
+    AnyInstrument = functools.reduce(operator.or_, INSTRUMENTS.values())
 
 LabelName = Annotated[str, Field(min_length=1, max_length=100, pattern=PLAIN_TEXT)]
 LabelValue = Annotated[str, Field(max_length=1000, pattern=PLAIN_TEXT, coerce_numbers_to_str=True)]
@@ -68,7 +76,7 @@ class Task(Section):
             raise TaskError(
                 "method.kind",
                 f"{self.method.kind} does not suit {instrument.kind}. "
-                f"Use {' or '.join(instrument.methods)}.",
+                f"Valid: {', '.join(instrument.methods)}.",
             )
         if self.noise.alpha is not None and not instrument.has_shot_noise:
             raise TaskError("noise.alpha", f"{instrument.kind} has no shot noise. Use sigma.")

@@ -1,1 +1,0 @@
-"""Quick conventional estimates: the baseline image and the noise level."""

@@ -1,1 +1,0 @@
-"""How well an image explains the measurements, and how to make it explain them better."""

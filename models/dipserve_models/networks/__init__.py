@@ -1,1 +1,0 @@
-"""Untrained networks and their layers. Images are real (channels, H, W) tensors."""

@@ -1,0 +1,1 @@
+"""Untrained networks and their training."""

@@ -1,0 +1,26 @@
+"""Adds up the seconds that each part of a method takes, for the report."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_totals: ContextVar[dict[str, float] | None] = ContextVar("totals", default=None)
+
+
+@contextmanager
+def timing_stages(totals: dict[str, float]) -> Iterator[None]:
+    token = _totals.set(totals)
+    try:
+        yield
+    finally:
+        _totals.reset(token)
+
+
+@contextmanager
+def stage(name: str) -> Iterator[None]:
+    """Stages do not nest. A GPU's work counts where the host next waits for it."""
+    started = time.perf_counter()
+    yield
+    if (totals := _totals.get()) is not None:
+        totals[name] = totals.get(name, 0.0) + time.perf_counter() - started
