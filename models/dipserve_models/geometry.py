@@ -63,7 +63,7 @@ def from_cells(cells: torch.Tensor, cell: Sequence[int]) -> torch.Tensor:
     axes = len(cell)
     order = [each for axis in range(1, axes + 1) for each in (axis, axis + axes)]
     sides = (count * side for count, side in zip(cells.shape[1:-1], cell, strict=True))
-    return cells.unflatten(-1, cell).permute(0, *order).reshape(len(cells), *sides)
+    return torch.unflatten(cells, -1, cell).permute(0, *order).reshape(len(cells), *sides)
 
 
 def side_for(side: int, axes: int) -> int:

@@ -188,3 +188,18 @@ def test_a_series_is_its_items_stacked_on_a_common_scale():
     result = solve(series, CLASSICAL)
     assert result.image.shape == (2, 20, 24)
     assert relative_error(result.image[1], 10 * result.image[0]) < 1e-3
+
+
+def test_the_report_lists_what_ran():
+    def stages(kind):
+        report = solve(simulated("mri"), {"kind": kind, **SHORT}).report
+        assert 0 < sum(each["seconds"] for each in report["stages"]) <= report["seconds"]
+        return {each["name"] for each in report["stages"]}
+
+    assert stages("asgld") - stages("nonlocal") == {"networks"}
+    assert {"classical", "patch_groups"} < stages("nonlocal")
+
+
+def test_a_checkpoint_of_another_solver_version_starts_again():
+    task, stale = simulated("camera"), State(3, {"mean": torch.ones(1)}, {"seconds": 1.0})
+    np.testing.assert_array_equal(solve(task, resume=stale).image, solve(task).image)

@@ -11,7 +11,12 @@ from dipserve_models.lanes import in_lanes
 from dipserve_models.priors.cosine import cosine_denoise
 from dipserve_models.priors.group_filter import GroupFilter
 from dipserve_models.priors.grouping import group_patches
-from dipserve_models.priors.networks.gated import predict_noise, predict_noise_in_tiles
+from dipserve_models.priors.networks.gated import (
+    initial_weights,
+    predict_noise,
+    predict_noise_in_tiles,
+)
+from dipserve_models.priors.networks.training import Trainer
 from dipserve_models.randomness import Dice
 from tests.models.helpers import CPU
 
@@ -67,3 +72,19 @@ def test_lanes_use_one_core_each_and_leave_other_threads_theirs(set_threads):
     assert in_lanes(lambda _: torch.get_num_threads(), 2, torch.arange(5)) == [1, 1, 1]
     with ThreadPoolExecutor(1) as later:
         assert later.submit(torch.get_num_threads).result() == torch.get_num_threads() == 4
+
+
+def test_every_prior_denoises_a_volume():
+    places = torch.stack(
+        torch.meshgrid(*[torch.linspace(-1, 1, n) for n in (18, 22, 20)], indexing="ij")
+    )
+    ball = (places.norm(dim=0) < 0.7).float()[None]
+    noisy = ball + 0.2 * Dice(CPU, 0).normal(*ball.shape)
+    smooth = sum(cosine_denoise(noisy, 0.5, step) for step in range(8)) / 8
+    groups = group_patches(smooth, (4, 4, 4), 3, 16, Dice(CPU, 1))
+    grouped = noisy - GroupFilter(smooth / 0.2, groups, (4, 4, 4)).noise(noisy)
+    weights = initial_weights(1, ball, 8, Dice(CPU, 2))
+    Trainer(weights, torch.zeros_like(weights), 2).train(smooth / 0.2, 0.05, 60, Dice(CPU, 3))
+    learned = noisy - 0.2 * predict_noise_in_tiles(weights, noisy[None] / 0.2, torch.float32)[0]
+    for found in (smooth, grouped, learned):
+        assert (found - ball).square().mean().sqrt() < 0.13

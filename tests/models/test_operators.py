@@ -3,9 +3,14 @@
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 
 from dipserve_models.instruments.arrays import measure
 from dipserve_models.instruments.camera.optics import Optics
+from dipserve_models.operators.blocks import Blocks
+from dipserve_models.operators.blur import Blur
+from dipserve_models.operators.fourier import encoding
+from dipserve_models.operators.sampling import Bin, Crop, Multiply
 from tests.models.helpers import (
     CLASSICAL,
     centred_fft,
@@ -107,3 +112,44 @@ def test_the_camera_follows_the_documented_model():
     optics = Optics(psf / psf.sum(), 3, torch.ones(1, 10, 11, dtype=torch.bool))
     found = measure(optics.operator, optics.mirrored(truth[None]))[0] / optics.gain
     assert np.abs(found - binned).max() < 1e-5
+
+
+def randn(*shape, dtype=torch.float32):
+    return torch.randn(shape, dtype=dtype, generator=torch.Generator().manual_seed(len(shape)))
+
+
+VOLUME = (2, 6, 10, 9)
+PARTS = {
+    "weights": lambda: Multiply(randn(10, 9, dtype=torch.complex64), VOLUME),
+    "crop": lambda: Crop(VOLUME, (1, 0, 3), (4, 10, 5)),
+    "bins": lambda: Bin(VOLUME, (2, 1, 3)),
+    "blur": lambda: Blur(randn(3, 4, 11), VOLUME),
+    "blocks": lambda: Blocks(VOLUME[1:], (4, 3, 5), by_columns=True),
+    "coils": lambda: encoding(randn(2, *VOLUME, dtype=torch.complex64), randn(10, 9) > 0, False),
+    "composed": lambda: Bin(VOLUME, (2, 2, 3)) @ Blur(randn(3, 3, 3), VOLUME),
+}
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_an_operator_on_a_volume_has_its_shapes_and_its_adjoint(part):
+    operator = PARTS[part]()
+    forward = operator.forward(image := randn(*operator.input_shape))
+    back = operator.adjoint(other := randn(*operator.output_shape, dtype=forward.dtype))
+    assert (back.shape, forward.shape) == (operator.input_shape, operator.output_shape)
+    difference = (forward.conj() * other).real.sum() - (image * back).real.sum()
+    assert abs(difference) < 1e-5 * forward.norm() * other.norm()
+
+
+def test_operators_of_unlike_shapes_do_not_compose():
+    with pytest.raises(ValueError, match="cannot feed"):
+        Blur(randn(3, 3, 3), VOLUME) @ Bin(VOLUME, (2, 2, 3))
+
+
+def test_an_operator_with_a_gain_over_one_does_not_diverge():
+    """A sharpening kernel sums to 1, and has a gain of 5."""
+    psf = np.array([[0, -0.5, 0], [-0.5, 3, -0.5], [0, -0.5, 0]])
+    picture = ndimage.convolve(ODD, psf) + 0.01 * RNG.standard_normal(ODD.shape)
+    result = solve(
+        {"instrument": {"kind": "camera", "image": picture, "psf": psf}, "noise": {"sigma": 0.01}}
+    )
+    assert relative_error(result.image, ODD) < 0.1

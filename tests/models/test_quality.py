@@ -6,15 +6,20 @@ import pytest
 from dipserve_models.task import INSTRUMENTS
 from tests.models.helpers import CLASSICAL, scene, simulated, solve
 
-METHODS = {"classical": CLASSICAL, "draft": {"preset": "draft"}, "standard": {}}
-FLOORS = {
-    "compressed_sensing": {"classical": 22.85, "draft": 23.75, "standard": 23.95},
-    "mri": {"classical": 26.1, "draft": 27.65, "standard": 27.8},
-    "phase_retrieval": {"classical": 33.9, "draft": 35.5, "standard": 35.5},
-    "camera": {"classical": 24.45, "draft": 25.2, "standard": 25.2},
-    "speckle_matrix": {"classical": 12.0, "draft": 20.55, "standard": 23.25},
-    "speckle_aperture": {"classical": 16.6, "draft": 20.65, "standard": 21.6},
-    "speckle_image": {"classical": 17.55, "draft": 22.65, "standard": 23.3},
+METHODS = {
+    "classical": CLASSICAL,
+    "draft": {"preset": "draft"},
+    "standard": {},
+    "nonlocal": {"kind": "nonlocal"},
+}
+FLOORS = {  # In the order of METHODS.
+    "compressed_sensing": (22.85, 23.75, 23.95, 23.55),
+    "mri": (26.1, 27.65, 27.8, 27.5),
+    "phase_retrieval": (33.9, 35.5, 35.5, 35.2),
+    "camera": (24.45, 25.2, 25.2, 25.2),
+    "speckle_matrix": (12.0, 20.55, 23.25, 23.15),
+    "speckle_aperture": (16.6, 20.65, 21.6, 21.65),
+    "speckle_image": (17.55, 22.65, 23.3, 23.15),
 }
 # The first steps of the published recipes: 16 of ASGLD, or one outer step of Bagged-DIP.
 PAPER_FLOORS = {
@@ -33,7 +38,7 @@ PAPER_FLOORS = {
 def test_a_fast_method_keeps_its_quality(kind, method):
     side = 40 if kind == "speckle_matrix" else 64
     task = simulated(kind, scene(side, side), block=16)
-    assert solve(task, METHODS[method]).report["psnr"] > FLOORS[kind][method]
+    assert solve(task, METHODS[method]).report["psnr"] > FLOORS[kind][list(METHODS).index(method)]
 
 
 @pytest.mark.parametrize("kind", INSTRUMENTS)

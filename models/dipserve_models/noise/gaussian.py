@@ -1,11 +1,12 @@
 """Measurements with Gaussian noise: the likelihood behind ASGLD."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
 
 from ..operators.base import Operator
+from ..operators.sampling import Multiply
 from ..randomness import Dice
 
 
@@ -16,14 +17,17 @@ class GaussianLikelihood:
     data: torch.Tensor
     measured: torch.Tensor
     """Boolean, shaped like `data`."""
-    _: KW_ONLY
-    squared_norm: float = 1.0
-    """Of a step towards the data, which would overshoot unless divided by this."""
 
-    def steadied(self, image: torch.Tensor) -> Self:
-        """With the norm that the operator has near `image`, where that is over 1."""
+    def normalised(self, image: torch.Tensor) -> tuple[Self, float]:
+        """Divided by the norm that the operator has near `image`, if steps would overshoot; and
+        that divisor."""
         probe = Dice(image.device, seed=1).normal(*image.shape)
-        return replace(self, squared_norm=max(1.0, self.linearised(image)[0].squared_norm(probe)))
+        norm = self.linearised(image)[0].squared_norm(probe) ** 0.5
+        if norm < 1.05:
+            return self, 1.0
+        weaker = Multiply(image.new_tensor(1 / norm), self.operator.output_shape) @ self.operator
+        weaker.inversion_steps = max(6, weaker.inversion_steps)
+        return replace(self, operator=weaker, data=self.data / norm), norm
 
     def residual(self, image: torch.Tensor) -> torch.Tensor:
         return self.data - self.operator.forward(image)
@@ -41,8 +45,7 @@ class GaussianLikelihood:
         """A step towards the data, `gain` times the gradient's but never past it; and the power
         of the residual."""
         operator, residual = self.linearised(image)
-        step = min(gain, 1.0) / self.squared_norm * operator.invert(residual, gain)
-        return step, self.power(residual)
+        return min(gain, 1.0) * operator.invert(residual, gain), self.power(residual)
 
     def shifted(self, offset: torch.Tensor) -> Self:
         return replace(self, data=self.data + offset)

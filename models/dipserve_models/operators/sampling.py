@@ -28,7 +28,10 @@ class Crop(Operator):
 
     def __init__(self, shape: Shape, corner: Shape, sides: Shape) -> None:
         super().__init__(shape, (shape[0], *sides))
-        self.window = (..., *(slice(at, at + n) for at, n in zip(corner, sides, strict=True)))
+        self.window = (
+            slice(None),
+            *(slice(at, at + n) for at, n in zip(corner, sides, strict=True)),
+        )
         self.margins = [
             (at, whole - at - n) for at, n, whole in zip(corner, sides, shape[1:], strict=True)
         ]

@@ -60,7 +60,8 @@ def sparse_fit(problem: GaussianProblem, noise: Noise) -> SparseFit:
     rough, name, unit = problem.rough, problem.noise_name, problem.noise_unit
     stated = getattr(noise, name)
     dice = Dice(rough.device, seed=0)
-    likelihood = problem.likelihood.steadied(rough)
+    likelihood, norm = problem.likelihood.normalised(rough)
+    unit *= norm
     coverage = _coverage(likelihood, rough, dice)
     spread = coverage**0.5
     chain = _Chain(likelihood, rough)

@@ -62,5 +62,5 @@ def predict_noise_in_tiles(
         piece = (slice(max(0, at - _OVERLAP), at + tile + _OVERLAP) for at in corner)
         inner = (slice(min(at, _OVERLAP), min(at, _OVERLAP) + tile) for at in corner)
         place = (slice(at, at + tile) for at in corner)
-        noise[..., *place] = predict_noise(weights, noisy[..., *piece], dtype)[..., *inner]
+        noise[:, :, *place] = predict_noise(weights, noisy[:, :, *piece], dtype)[:, :, *inner]
     return noise

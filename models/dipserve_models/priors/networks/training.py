@@ -69,7 +69,7 @@ def _random_crops(image: torch.Tensor, batch: tuple[int, ...], dice: Dice) -> to
         corner = corner * length + start
     grids = _turned_grids(side, sides, image.device)
     index = corner[..., None] + grids[dice.integers(len(grids), *batch)]
-    return image.flatten(1)[:, index].movedim(0, -2).unflatten(-1, [side] * len(sides))
+    return torch.unflatten(image.flatten(1)[:, index].movedim(0, -2), -1, [side] * len(sides))
 
 
 @functools.cache
