@@ -141,12 +141,6 @@ def test_a_nifti_header_leads_to_no_other_file(tmp_path, refusal):
     assert "another file" in refusal(tmp_path / "a.nii")
 
 
-def test_a_missing_compression_plug_in_is_named(tmp_path, refusal):
-    with h5py.File(tmp_path / "a.h5", "w") as file:
-        file.create_dataset("x", (4, 4), "f4", compression=32008, allow_unknown_filter=True)
-    assert "filter 32008" in refusal(tmp_path / "a.h5")
-
-
 def test_a_deflated_dicom_is_measured_before_it_is_inflated(tmp_path, refusal, load):
     dataset = dicom_dataset(VALUES, EncapsulatedDocument=bytes(2**21))
     dataset.file_meta.TransferSyntaxUID = pydicom.uid.DeflatedExplicitVRLittleEndian

@@ -8,6 +8,7 @@ from dipserve_models.task import TaskError, parse_task
 from dipserve_store.formats import decode_task
 
 TABLE = [[0.25, -1.5, 3000], [1e-5, 2, 4.125]]
+RAMP = np.add.outer(range(6), range(5))
 PLAIN = "0.25,-1.5,3000\n1e-05,2,4.125\n"
 SAME_TABLE = {
     "Windows": PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
@@ -24,6 +25,14 @@ SAME_TABLE = {
     "pandas": ",0,1,2\n0,0.25,-1.5,3000\n1,1e-05,2,4.125\n",
     "pandas without index": "0,1,2\n" + PLAIN,
     "R": '"","V1","V2","V3"\n"1",0.25,-1.5,3000\n"2",1e-05,2,4.125\n',
+    "pandas with a named index": "y,0,1,2\n0,0.25,-1.5,3000\n1,1e-05,2,4.125\n",
+    "a slice of pandas": ",8,9,10\n8,0.25,-1.5,3000\n9,1e-05,2,4.125\n",
+    "filtered pandas": ",a,b,c\n7,0.25,-1.5,3000\n3,1e-05,2,4.125\n",
+    "R's table": '"V1" "V2" "V3"\n"1" 0.25 -1.5 3000\n"2" 1e-05 2 4.125\n',
+    "footer": PLAIN + "\nEnd of data\nSaved by Ann, on 2 May\n",
+    "double spacing": PLAIN.replace("\n", "\r\r\n"),
+    "margins": ",a,b,c,\n,0.25,-1.5,3000,\n,1e-05,2,4.125,\n",
+    "heading on two lines": '"a\n(mV)",b,c\n' + PLAIN,
     "notes": "name,a,b,c,note\ntop,0.25,-1.5,3000,checked\nlow,1e-05,2,4.125,\n",
 }
 
@@ -48,6 +57,15 @@ def test_a_table_reads_the_same_in_every_form(form, table, load):
         ("#N/A,,NaN\n1,2,3\n", [[np.nan] * 3, [1, 2, 3]]),
         ("volts\nn/a\n2.5\n", [[np.nan], [2.5]]),
         ("a,b,c\n1,2,\n3,4,\n", [[1, 2, np.nan], [3, 4, np.nan]]),
+        ("\n1.5\n\n2.5\n3.5\n\n", [[1.5], [np.nan], [2.5], [3.5]]),
+        ("1.5\r\r\n2.5\r\r\n3.5\r\r\n", [[1.5], [2.5], [3.5]]),
+        ('""\n2.5\n""\n', [[np.nan], [2.5], [np.nan]]),
+        ("5,3,4\n,,\n7,1,2\n", [[5, 3, 4], [np.nan] * 3, [7, 1, 2]]),
+        (",3,4\n,1,2\n", [[np.nan, 3, 4], [np.nan, 1, 2]]),
+        ("3,4,\n1,2,\n8,5,\n", [[3, 4, np.nan], [1, 2, np.nan], [8, 5, np.nan]]),
+        (",2,3\n4,5,6\n7,8,9\n", [[np.nan, 2, 3], [4, 5, 6], [7, 8, 9]]),
+        ("1,2,3\n4,5,6\n", [[1, 2, 3], [4, 5, 6]]),
+        ("".join(f"{n} {n + 1} {n + 2} {n + 3} {n + 4}\n" for n in range(6)), RAMP),
         ("1+2i,3\n-0.5i,4-1e-3i\n", [[1 + 2j, 3], [-0.5j, 4 - 0.001j]]),
         ("i,j\n1,2\n", [[1, 2]]),
     ],
@@ -69,6 +87,14 @@ def test_missing_and_complex_cells(text, expected, table, load):
         ("0,25\n-0,5\n1,75\n", "one number or two"),
         ("0,25\n3\n1,75\n", "1 value(s) on line 2"),
         ("0,1,2\n7,8,9\n", "headings or values"),
+        ("1,2,3\n0.5,8,9\n", "headings or values"),
+        ("400,410,420,430,440\n5,3,8,1,2\n", "headings or values"),
+        (",0.1,0.2,0.4,0.8\n1.5,3,8,1,2\n2.5,7,1,4,2\n", "headings or values"),
+        ("0\n0.5\n0.1\n0.7\n0.2\n0.9\n", "headings or values"),
+        ("pixel,counts\n1,7\n2,3\n3,9\n4,1\n5,5\n", "row numbers or values"),
+        ("488,1\n64,0\n501,9\n", "one number or two"),
+        ("1.5\noverload\n2.5\n", "'overload' on line 2"),
+        ("5,3,4\n6,1,oops\n", "'oops' on line 2, column 3"),
         ("a,b\n", "no row of numbers"),
         (b"\x93NUMPY\x01\0\0\0", "binary"),
     ],

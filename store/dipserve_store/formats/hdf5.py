@@ -1,78 +1,78 @@
-"""HDF5 files, with the ISMRMRD and fastMRI layouts. A file never leads to another file."""
+"""HDF5 files, with the ISMRMRD and fastMRI layouts."""
 
-import contextlib
 import functools
+import io
+import itertools
 import posixpath
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 
-from .entries import Entry, Unreadable, check_size, entry, number_type
+from dipserve_models.task import Array
+
+from .entries import Entry, Unreadable, entry, number_type
+from .gaps import gap_type, with_gaps
+from .hdf5_storage import open_hdf5, own_datasets, undecodable
 
 
 def scan(path: Path, limit: float) -> Iterator[Entry]:
     with open_hdf5(path) as file:
-        datasets = own_datasets(file, limit)
-        for name, dataset in datasets.items():
-            folder, leaf = posixpath.split(name)
-            header = datasets.get(posixpath.join(folder, "xml"))
+        paths = own_datasets(file, limit)
+        fault, is_usable = None, False
+        for name, target in paths.items():
+            dataset, (folder, leaf) = file[target], posixpath.split(name)
+            header = paths.get(posixpath.join(folder, "xml"))
             if leaf == "data" and header is not None and "head" in (dataset.dtype.names or ()):
                 from . import raw_mri
 
-                prefix = "" if folder == "dataset" else f"{folder}/"
-                yield from raw_mri.describe(prefix, dataset, header, limit)
-            elif dataset.shape is not None and (dtype := number_type(dataset.dtype)):
-                hints = _fastmri(dataset) if "ismrmrd_header" in datasets else {}
-                load = functools.partial(dataset.__getitem__, ())
-                yield entry(name, dataset.shape, dtype, load, **hints)
+                prefix, is_usable = "" if folder == "dataset" else f"{folder}/", True
+                yield from raw_mri.describe(prefix, dataset, file[header], limit)
+            elif (dtype := number_type(dataset.dtype)) and dataset.shape is not None:
+                hints = _fastmri(dataset) if "ismrmrd_header" in paths else {}
+                dtype = gap_type(dtype) if _has_gaps(dataset) else dtype
+                if not is_usable:
+                    is_usable = not (fault := undecodable(dataset))
+                yield entry(name, dataset.shape, dtype, functools.partial(_load, dataset), **hints)
+        if fault and not is_usable:  # Otherwise only a job that names such an array fails.
+            raise Unreadable(fault)
 
 
-@contextlib.contextmanager
-def open_hdf5(path: Path) -> Iterator[h5py.File]:
-    """Through a Python file, since HDF5's own locks fail on shares and on files already open."""
-    with path.open("rb") as stream, h5py.File(stream, "r") as file:
-        yield file
+def _has_gaps(dataset: h5py.Dataset) -> bool:
+    """netCDF and HDF-EOS name a value for no data. A detector's modules leave gaps between them."""
+    fill = np.asarray(dataset.attrs.get("_FillValue", ""))
+    return not dataset.dtype.names and (fill.dtype.kind in "iuf" or _is_partly_mapped(dataset))
 
 
-def own_datasets(file: h5py.File, limit: float) -> dict[str, h5py.Dataset]:
-    """Every dataset by its path. Refuses a file that keeps any part of itself elsewhere."""
-    links: dict[str, Any] = {}
-    file.visititems_links(links.__setitem__)  # This descends through hard links only.
-    datasets = {}
-    for name, link in links.items():
-        if isinstance(link, h5py.ExternalLink):
-            raise _elsewhere(name, "an external link")
-        if isinstance(link, h5py.HardLink) and isinstance(node := file[name], h5py.Dataset):
-            _check_storage(name, node, limit)
-            datasets[name] = node
-    for name, link in links.items():
-        if isinstance(link, h5py.SoftLink):
-            target = posixpath.normpath(posixpath.join("/", posixpath.dirname(name), link.path))
-            if target[1:] in datasets:
-                datasets[name] = datasets[target[1:]]
-    return datasets
+def _is_partly_mapped(dataset: h5py.Dataset) -> bool:
+    parts = [each.vspace for each in dataset.virtual_sources()] if dataset.is_virtual else []
+    if not parts or any(map(_is_unlimited, parts)):
+        return False
+    return bool(sum(part.get_select_npoints() for part in parts) < dataset.size)
 
 
-def _check_storage(name: str, dataset: h5py.Dataset, limit: float) -> None:
-    if dataset.is_virtual:
-        raise _elsewhere(name, "a virtual dataset")
-    if dataset.external:
-        raise _elsewhere(name, "external storage")
-    check_size(dataset.chunks or (), dataset.dtype, limit)  # A chunk is inflated whole.
-    for code, label in zip(dataset.filter_ids, dataset.filter_names, strict=True):
-        if not h5py.h5z.filter_avail(code):
-            raise Unreadable(
-                f"compresses {name!r} with the plug-in filter {code} ({label:.40}). "
-                "Save it with gzip, lzf or no compression"
-            )
+def _is_unlimited(part: h5py.h5s.SpaceID) -> bool:
+    is_regular = part.get_select_type() == h5py.h5s.SEL_HYPERSLABS and part.is_regular_hyperslab()
+    return is_regular and h5py.h5s.UNLIMITED in itertools.chain(*part.get_regular_hyperslab())
 
 
-def _elsewhere(name: str, how: str) -> Unreadable:
-    return Unreadable(
-        f"has {how} at {name!r}, and other files are never read. Save the arrays in one file"
-    )
+def _load(dataset: h5py.Dataset) -> Array:
+    if fault := undecodable(dataset):
+        raise Unreadable(fault)
+    values = np.asarray(dataset[()])
+    if not _has_gaps(dataset):
+        return values
+    gaps = np.isin(values, dataset.attrs.get("_FillValue", []))
+    if _is_partly_mapped(dataset):
+        with h5py.File(io.BytesIO(), "w") as scratch:
+            unmapped = scratch.create_dataset("unmapped", data=np.ones(values.shape, np.uint8))
+            zeros = np.zeros(values.shape, np.uint8)
+            for part in dataset.virtual_sources():
+                unmapped.id.write(part.vspace, part.vspace, zeros)
+            gaps |= unmapped[()] > 0
+    return with_gaps(values, gaps)
 
 
 def _fastmri(dataset: h5py.Dataset) -> dict[str, Any]:

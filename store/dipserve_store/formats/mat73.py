@@ -12,7 +12,7 @@ from scipy import sparse
 from dipserve_models.task import Array
 
 from .entries import Entry, Unreadable, check_size, entry, number_type
-from .hdf5 import open_hdf5, own_datasets
+from .hdf5_storage import open_hdf5, own_datasets, undecodable
 from .mat5_headers import MAX_ELEMENTS
 
 Node: TypeAlias = h5py.Dataset | h5py.Group
@@ -24,7 +24,9 @@ _NUMERIC = {"", "double", "single", "logical"} | {
 
 def scan(path: Path, limit: float) -> Iterator[Entry]:
     with open_hdf5(path) as file:
-        for dataset in own_datasets(file, limit).values():
+        for dataset in map(file.get, own_datasets(file, limit).values()):
+            if fault := undecodable(dataset):
+                raise Unreadable(fault)
             check_size(dataset.shape or (), dataset.dtype, limit)
         pending = [(name, file[name]) for name in reversed(file) if not name.startswith("#")]
         for _ in range(MAX_ELEMENTS):

@@ -1,8 +1,7 @@
-"""Tables of numbers in text: CSV in its regional forms, or columns set apart by tabs or spaces."""
+"""Reads a table of numbers in text by the manual's rules, or names what is doubtful about it."""
 
-import contextlib
-import csv
-import json
+import itertools
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,199 +11,180 @@ import numpy as np
 from dipserve_models.task import Array
 
 from .entries import ONLY_ARRAY, Entry, Unreadable, entry
+from .table_rows import Row, Rows
 
-Row = tuple[int, list[str]]
-"""A line's number, and its cells."""
+MAX_BYTES = 2**28
 
-MAX_BYTES, MAX_LINES = 2**28, 2**21
-
-_SHEET_ERROR = re.compile(r"#([A-Z/0]+[!?]|N/A|#+(?=[,;\t]))")
-_NEARLY_NUMBER = re.compile(rf"[-+(]?[\d.,'．， ]+([eE][-+]?\d+)?[-)%]?|{_SHEET_ERROR.pattern}")
-_WORD = re.compile(r"[^\W\d]")
-_MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
-_MINUS_AND_SPACES = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " "})
+_TOP_CELLS, _NO_CHANCE = 10_000, 5
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_SPLIT_DECIMAL = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
+_LEADING_ZERO = re.compile(r"-0,\d+|-?\d+,0\d+")
 
 
 def scan(path: Path, limit: float) -> Iterator[Entry]:
-    with path.open("rb") as file:
-        start = file.read(1024)
-    encoding = json.detect_encoding(start)
-    if "\0" in start.decode(encoding, errors="replace"):
-        raise Unreadable("is binary, not a table of numbers in text")
-    # Text is parsed whole, at many times its size.
     if path.stat().st_size > min(limit, MAX_BYTES):
         raise Unreadable(f"is a table of over {min(limit, MAX_BYTES):,} bytes. Save it as .npy")
-    text = path.read_text(encoding, errors="replace")
-    if text.count("\n") > MAX_LINES:
-        raise Unreadable(f"is a table of over {MAX_LINES:,} lines. Save it as .npy")
-    lines = [
-        (number, line)
-        for number, line in enumerate(text.translate(_MINUS_AND_SPACES).split("\n"), 1)
-        if line.strip(' \t,;|"\x1a') and not _is_comment(line)
-    ]
-    if not lines:
-        raise Unreadable("is empty: it has no numbers")
-    values = _table(lines)
-    yield entry(ONLY_ARRAY, values.shape, values.dtype, values.view)
+    rows = Rows(path)
+    top = _top(rows)
+    skipped, start = _labels(rows.heading, top)
+    height, stop, gaps, dtype = _measure(rows, skipped, start)
+    _check_decimal_commas(rows, top)
+    is_headed = bool(skipped) or sum(map(bool, rows.heading)) >= stop - start
+    _check_no_numbering([row.cells[start:stop] for row in top[skipped:]], is_headed)
+
+    def load() -> Array:
+        values: Array = np.full((height, stop - start), math.nan, dtype)
+        kept = itertools.islice((row for row in rows if row.cells or gaps), skipped, None)
+        for index, row in enumerate(kept):
+            if any(row.cells):
+                values[index] = row.values[start:stop]
+        return values
+
+    yield entry(ONLY_ARRAY, (height, stop - start), dtype, load)
 
 
-def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith(("#", "%")) and not _SHEET_ERROR.match(line.lstrip())
+def _top(rows: Rows) -> list[Row]:
+    filled = (row for row in rows if any(row.cells))
+    if (first := next(filled, None)) is None:
+        raise Unreadable("is empty, or has no row of numbers")
+    return [first, *itertools.islice(filled, max(_NO_CHANCE, _TOP_CELLS // len(first.cells)))]
 
 
-def _table(lines: list[tuple[int, str]]) -> Array:
-    delimiter = _delimiter(lines[-1][1].strip())
-    if len(lines) > 2 and delimiter is None:
-        delimiter = _delimiter(lines[len(lines) // 2][1].strip())
-    rows = ((number, _cells(line, delimiter)) for number, line in lines)
-    heading: list[str] = []
-    for first in rows:
-        if _is_data(first[1]):
+def _labels(heading: list[str], top: list[Row]) -> tuple[int, int]:
+    """How many rows at the top, and columns at the left, are plainly no values."""
+    first, side = top[0].cells, [row.cells[0] for row in top]
+    if len(top) > 1 and len(first) > 1:
+        # pandas and R put an empty heading, or none, over their row numbers.
+        unnamed = heading[:1] == [""] and len(heading) == len(first) and all(heading[1:])
+        if unnamed or (len(heading) == len(first) - 1 and side[0] == "1" and _step(side) == 1):
+            return 0, 1
+        cornered = not _starts_a_number(first[0]) and all(side[1:]) and _step(first[1:]) == 1
+        if cornered and (first[1] == "0" or _step(side[1:]) == 1):
+            return 1, 1
+        has_decimals = re.search("[.,]", "".join(top[1].cells))
+        if first[:3] == ["0", "1", "2"] and _step(first) and has_decimals and not heading:
+            return 1, 0
+    start = 0
+    for at, column in enumerate(zip(*(row.cells for row in top), strict=False)):
+        if any(map(_starts_a_number, column)):
             break
-        heading = first[1]
-    else:
-        raise Unreadable(f"has no row of numbers. Line {lines[-1][0]} is {lines[-1][1][:40]!r}")
-    if delimiter != ";" and len(first[1]) > 2 and not _counts(first[1]) and heading[:1] != [""]:
-        with contextlib.suppress(ValueError):  # A large matrix is plain, and NumPy is far quicker.
-            body = [line for number, line in lines if number >= first[0]]
-            return np.loadtxt(body, delimiter=delimiter, comments=None, ndmin=2)
-    return _untidy_table([first, *rows], heading, delimiter)
+        is_margin = len(heading) == len(first) and not heading[at] and not any(column)
+        start = at + 1 if is_margin or any(row.values[at] is None for row in top) else start
+    return 0, start
 
 
-def _untidy_table(rows: list[Row], heading: list[str], delimiter: str | None) -> Array:
-    _check_not_split_decimals(rows, delimiter)
-    start, stop = _number_columns(rows, heading)
-    heading, rows = heading[start:], [(number, cells[start:stop]) for number, cells in rows]
-    if len(rows) > 1 and _is_numbered_heading(rows):
-        heading, rows = rows[0][1], rows[1:]
-    if heading[:1] == [""] and _counts([cells[0] for _, cells in rows]):
-        rows = [(number, cells[1:]) for number, cells in rows]  # pandas and R number their rows.
-    return _numbers(_with_decimal_points(rows, delimiter))
-
-
-def _delimiter(line: str) -> str | None:
-    """None stands for runs of spaces."""
-    for delimiter in ";\t|":
-        if delimiter in line:
-            return delimiter
-    spaced = re.search(r"\d +(?!\d{3}\b)[-+]?\d", line)  # Then any comma marks decimals.
-    return "," if "," in line and not spaced else None
-
-
-def _cells(line: str, delimiter: str | None) -> list[str]:
-    if delimiter is None:
-        return line.replace('"', " ").replace(";", " ").split()
-    return [
-        cell.strip()
-        for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    ]
-
-
-def _is_data(cells: list[str]) -> bool:
-    """Titles and headings hold words. A row of numbers with one bad cell is still data."""
-    filled = [cell for cell in cells if cell]
-    numeric = [
-        cell for cell in filled if _parse(cell) is not None or _NEARLY_NUMBER.fullmatch(cell)
-    ]
-    return bool(numeric) and (2 * len(numeric) > len(filled) or filled[0] == numeric[0])
-
-
-def _check_not_split_decimals(rows: list[Row], delimiter: str | None) -> None:
-    """One column of 0,25 and 1,05 looks like two columns of integers."""
-    if delimiter == "," and all(len(cells) <= 2 for _, cells in rows):
-        for number, cells in rows:
-            if re.fullmatch(r"-0,\d+|-?\d+,0\d+", line := ",".join(cells)):
-                raise Unreadable(
-                    f"has {line!r} on line {number}, which may be one number or two. "
-                    "Write decimals with a point"
-                )
-
-
-def _number_columns(rows: list[Row], heading: list[str]) -> tuple[int, int]:
-    """Where the numbers start and stop, leaving out blank columns and notes at the edges."""
-    filled = {
-        index
-        for _, cells in rows
-        for index, cell in enumerate(cells)
-        if cell and (not _WORD.match(cell) or _parse(cell) is not None)
-    }
-    if len(heading) == len(rows[0][1]):  # A blank column with a heading is missing values.
-        used = {index for _, cells in rows for index, cell in enumerate(cells) if cell}
-        filled |= {index for index, name in enumerate(heading) if name} - used
-    start, stop = min(filled), max(filled) + 1
-    for number, cells in rows:
-        if len(cells) < stop:
-            longest = next(number for number, cells in rows if len(cells) >= stop)
-            raise Unreadable(
-                f"has {len(cells)} value(s) on line {number} and {stop} on line {longest}. "
-                "It is truncated, or holds more than one table"
-            )
-    return start, stop
-
-
-def _counts(cells: list[str]) -> bool:
-    """Whether the cells are 0, 1, 2... or 1, 2, 3..."""
-    return any(
-        all(cell == str(index) for index, cell in enumerate(cells, start)) for start in (0, 1)
-    )
-
-
-def _is_numbered_heading(rows: list[Row]) -> bool:
-    """pandas heads unnamed columns 0, 1, 2..."""
-    number, cells = rows[0]
-    if cells[0] == "" and _counts(cells[1:]):
-        return _counts([cells[0] for _, cells in rows[1:]])
-    if cells[0] != "0" or len(cells) < 3 or not _counts(cells):
-        return False
-    if any(re.search("[.,]", cell) for cell in rows[1][1]):
-        return True
-    raise Unreadable(
-        f"counts 0, 1, 2... on line {number}, which may be headings or values. "
-        "Delete that line, or write its first value as 0.0"
-    )
-
-
-def _with_decimal_points(rows: list[Row], delimiter: str | None) -> list[Row]:
-    commas, points = (
-        [(number, cell) for number, cells in rows for cell in cells if mark in cell]
-        for mark in ",."
-    )
-    # Where semicolons part the cells, 1.234 may be a German thousand.
-    doubtful = commas or (points if delimiter == ";" else [])
-    if doubtful and ((commas and points) or all(_GROUPED.fullmatch(cell) for _, cell in doubtful)):
-        number, cell = doubtful[0]
+def _measure(rows: Rows, skipped: int, start: int) -> tuple[int, int, bool, type]:
+    """The height, where the columns stop, whether blank lines are rows, and the type."""
+    height, blank, is_complex, marks = 0, 0, False, _Marks(rows.delimiter)
+    widest, narrowest = (start + 1, 0), (math.inf, Row(0, [], []))
+    for row in itertools.islice(rows, skipped, None):
+        height, blank = height + bool(row.cells), blank + (not row.cells)
+        if not any(row.cells):
+            continue
+        end = len(row.cells)  # Notes and empty cells may follow the values.
+        while end > start and (not row.cells[end - 1] or _is_word(row, end - 1)):
+            end -= 1
+        room = row.values.index(None, start) if None in row.values[start:] else len(row.cells)
+        widest = max(widest, (end, row.line), key=lambda each: each[0])
+        narrowest = min(narrowest, (room, row), key=lambda each: each[0])
+        is_complex = is_complex or complex in map(type, row.values)
+        marks.add(row.line, row.cells[start:end])
+    marks.check()
+    (stop, line), (room, row) = widest, (int(narrowest[0]), narrowest[1])
+    if room < min(stop, len(row.cells)):
+        found = f"{row.cells[room][:40]!r} on line {row.line}, column {room + 1}"
+        raise Unreadable(f"has {found}, which is not a number")
+    if room < stop:
         raise Unreadable(
-            f"has {cell[:40]!r} on line {number}, whose marks may be for decimals or thousands. "
-            "Save it with commas between cells, decimal points and no thousands separator"
+            f"has {room} value(s) on line {row.line} and {stop} on line {line}. "
+            "It is truncated, or holds more than one table"
         )
-    return [(number, [cell.replace(",", ".") for cell in cells]) for number, cells in rows]
+    # An empty last column looks like a delimiter that ends each line, unless it is called for.
+    named = max((at + 1 for at, name in enumerate(rows.heading[:room]) if name), default=0)
+    stop = room if named < stop and room - start == height > 2 else max(stop, named)
+    gaps = stop == 1 and not 1 < blank == height - 1  # That would be double spacing.
+    return height + gaps * blank, stop, gaps, complex if is_complex else float
 
 
-def _numbers(rows: list[Row]) -> Array:
-    try:
-        return np.array([cells for _, cells in rows], dtype=float)
-    except ValueError:
-        pass  # Some cells are missing, complex or wrong, which takes a slower look.
-    values = np.empty((len(rows), len(rows[0][1])), complex)
-    for row, (number, cells) in zip(values, rows, strict=True):
-        for column, cell in enumerate(cells):
-            if (value := _parse(cell)) is None:
-                raise Unreadable(
-                    f"has {cell[:40]!r} on line {number}, column {column + 1}, "
-                    "which is not a number"
-                )
-            row[column] = value
-    return values if values.imag.any() else values.real
+class _Marks:
+    """Finds commas and points that may be for thousands, as in 1,234 or the German 1.234."""
+
+    def __init__(self, delimiter: str) -> None:
+        self._suspects = ",." if delimiter == ";" else ","
+        self._first: dict[str, str] = {}
+        self._all_grouped = True
+
+    def add(self, line: int, cells: list[str]) -> None:
+        for mark in ",.":
+            if (self._all_grouped or mark not in self._first) and mark in "".join(cells):
+                marked = [cell for cell in cells if mark in cell]
+                self._first.setdefault(mark, f"{marked[0][:40]!r} on line {line}")
+                self._all_grouped &= all(map(_GROUPED.fullmatch, marked))
+
+    def check(self) -> None:
+        found = [self._first[mark] for mark in self._suspects if mark in self._first]
+        if found and (self._all_grouped or len(self._first) == 2):
+            raise Unreadable(
+                f"has {found[0]}, whose marks may be for decimals or thousands. "
+                "Save it with commas between cells, decimal points and no thousands separator"
+            )
 
 
-def _parse(cell: str) -> complex | None:
-    if cell.lower() in _MISSING:
-        return np.nan
-    # A lone j is a heading, and (1.5) is an accountant's negative; Python would take both.
-    if cell in "ijIJ" or (cell.startswith("(") and not cell.endswith("j)")):
-        return None
-    try:
-        return complex(re.sub(r"i$", "j", cell))  # MATLAB writes 1+2i.
-    except ValueError:
-        return None
+def _check_decimal_commas(rows: Rows, top: list[Row]) -> None:
+    """One column of 0,25 and 1,75 looks like two columns of whole numbers."""
+    lines = {",".join(row.cells): row.line for row in top}
+    found = list(filter(_LEADING_ZERO.fullmatch, lines))
+    if len(rows.heading) != 2 and all(map(_SPLIT_DECIMAL.fullmatch, lines)):
+        found += lines
+    if found and rows.delimiter == ",":
+        raise Unreadable(
+            f"has {found[0][:40]!r} on line {lines[found[0]]}, which may be one number or two. "
+            "Write decimals with a point, or give two columns a heading such as a,b"
+        )
+
+
+def _check_no_numbering(cells: list[list[str]], is_headed: bool) -> None:
+    columns = [list(column) for column in zip(*cells, strict=True)]
+    if not is_headed and _may_be_numbering(cells):
+        which, what, first = "row", "headings", cells[0]
+    elif len(cells) >= _NO_CHANCE and _may_be_numbering(columns):
+        which, what, first = "column", "row numbers", columns[0]
+    else:
+        return
+    raise Unreadable(
+        f"has {', '.join(first[:3])[:60]}... in its first {which}, which may be {what} or values. "
+        f"Delete that {which}, or write its first cell as a decimal, such as 0.0, or as NaN"
+    )
+
+
+def _may_be_numbering(lines: list[list[str]]) -> bool:
+    """Whether the first of some rows or columns counts, and not as the edge of a ramp does."""
+    first, rest = lines[0], [cell for line in lines[1:_NO_CHANCE] for cell in line]
+    if len(first) >= _NO_CHANCE and rest:
+        is_axis = not first[0] and _is_sorted(first[1:]) and not _is_sorted(lines[1][1:])
+        return is_axis or (_step(first) > 0 and not _step(lines[1]))
+    if first in (["0"], ["0", "1"]):  # How pandas heads one or two columns.
+        return len(lines) > _NO_CHANCE and all("." in cell for cell in rest)
+    counts = first[:3] in (["0", "1", "2"], ["1", "2", "3"])
+    return counts and bool(rest) and not _step(first + lines[1])
+
+
+def _is_sorted(cells: list[str]) -> bool:
+    steps = np.diff(np.genfromtxt([cell.replace(",", ".") or "nan" for cell in cells]))
+    return bool((steps > 0).all() or (steps < 0).all())
+
+
+def _step(cells: list[str]) -> int:
+    """By how much whole numbers count up, or 0 if they do not."""
+    if not all(cell.removeprefix("-").isdecimal() for cell in cells):
+        return 0
+    steps = {int(after) - int(before) for before, after in itertools.pairwise(cells)} or {1}
+    return max(steps.pop(), 0) if len(steps) == 1 else 0
+
+
+def _starts_a_number(cell: str) -> bool:
+    return bool(cell) and not cell[0].isalpha()
+
+
+def _is_word(row: Row, column: int) -> bool:
+    return row.values[column] is None and row.cells[column][0].isalpha()

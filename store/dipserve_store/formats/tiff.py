@@ -1,20 +1,15 @@
-"""TIFF pictures and stacks. Colour is on the last axis; alpha is dropped; a palette is applied."""
+"""TIFF pictures and stacks: which series a file holds, and whether it holds all of each."""
 
-import functools
 import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-import numpy as np
 import tifffile
-from tifffile import PHOTOMETRIC
 
-from dipserve_models.task import Array
-
-from .entries import ONLY_ARRAY, Entry, Unreadable, check_complete, check_size, entry
-from .pictures import is_grey
+from .entries import ONLY_ARRAY, Entry, Unreadable, check_complete, check_size
+from .tiff_samples import describe
 
 
 def scan(path: Path, limit: float) -> Iterator[Entry]:
@@ -28,7 +23,7 @@ def scan(path: Path, limit: float) -> Iterator[Entry]:
             check_size(series.shape, series.dtype, limit)
             check_size(series.keyframe.chunks, series.dtype, limit)
             _check_pages(series, file.filehandle.size)
-            yield _describe(name, series)
+            yield describe(name, series)
 
 
 def _open(path: Path, **flags: Any) -> tifffile.TiffFile:
@@ -85,47 +80,3 @@ def _check_pages(series: tifffile.TiffPageSeries, size: int) -> None:
                 "is truncated, or keeps some of its planes in other files, which are never read"
             )
         check_complete(size, max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))))
-
-
-def _describe(name: str, series: tifffile.TiffPageSeries) -> Entry:
-    page = series.keyframe
-    shape = [n for n, axis in zip(series.shape, series.axes, strict=True) if axis != "S"]
-    if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
-        palette = _palette(page.colormap)
-        grey = is_grey(palette) or all(is_grey(palette[each]) for each in _planes(series))
-        palette = palette[:, 0] if grey else palette
-        return entry(
-            name, [*shape, *palette.shape[1:]], palette.dtype, lambda: palette[series.asarray()]
-        )
-    if page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) and "S" in series.axes:
-        if page.planarconfig == tifffile.PLANARCONFIG.SEPARATE and series.kind == "shaped":
-            # What tifffile makes of any stack of 3 or 4 images. It is read as it was written.
-            return entry(name, series.shape, series.dtype, series.asarray)
-        grey = all(is_grey(_colours(each, page.axes)) for each in _planes(series))
-        load = functools.partial(_channels, series, 0 if grey else slice(3))
-        return entry(name, shape if grey else [*shape, 3], series.dtype, load)
-    if "S" in series.axes and page.samplesperpixel == 2 and any(page.extrasamples):
-        return entry(name, shape, series.dtype, functools.partial(_channels, series, 0))
-    return entry(name, series.shape, series.dtype, series.asarray)
-
-
-def _palette(colormap: Array) -> Array:
-    """TIFF keeps an 8-bit palette in 16 bits, scaled by 256, by 257 or not at all."""
-    colours = colormap.T
-    if colours.max() < 256:
-        return colours.astype(np.uint8)
-    coarse = colours >> 8
-    eight_bit = (colours == coarse * 256) | (colours == coarse * 257)
-    return coarse.astype(np.uint8) if len(colours) <= 256 or eight_bit.all() else colours
-
-
-def _planes(series: tifffile.TiffPageSeries) -> Iterator[Array]:
-    return (page.asarray() for page in series if page is not None)
-
-
-def _colours(values: Array, axes: str) -> Array:
-    return np.moveaxis(values, axes.index("S"), -1)[..., :3]
-
-
-def _channels(series: tifffile.TiffPageSeries, channels: int | slice) -> Array:
-    return _colours(series.asarray(), series.axes)[..., channels]
