@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.support.api import small_task
+from tests.support.processes import wait_for
 
 
 def fresh_task(steps=None, **top_level):
@@ -20,6 +21,12 @@ def failing_task():
     task = fresh_task()
     task["instrument"]["kspace"][:] = np.nan
     return task
+
+
+def finish_early(job):
+    """The report then has a warning."""
+    wait_for(lambda: job.status == "running", "the job to start")
+    job.finish().wait()
 
 
 def write_task(task, folder="scan"):

@@ -14,7 +14,7 @@ from PIL import Image
 
 import dipserve
 from dipserve_models.task import INSTRUMENTS
-from tests.client.tasks import failing_task, fresh_task, write_task
+from tests.client.tasks import failing_task, finish_early, fresh_task, write_task
 from tests.support.api import ENDLESS
 from tests.support.processes import program, wait_for
 from tests.support.service import Deployment
@@ -167,3 +167,10 @@ def test_the_demo_improves_the_picture_and_leaves_only_that(tmp_path):
     assert after > max(before, 24)
     assert np.ptp(np.asarray(Image.open("dipserve-demo.png"))) == 255
     assert not list(tmp_path.glob("temporary/dipserve*")) and not (tmp_path / "data").exists()
+
+
+def test_warnings_are_printed_in_every_output_format(cli, client):
+    submit = ("submit", write_task(fresh_task(ENDLESS)), "--idempotency-key", "ends early")
+    finish_early(client.job(cli(*submit).stdout.strip()))
+    for options in ([], ["-o", "a.png"], ["-o", "a.npy", "--json"]):
+        assert cli(*submit, *options).stderr.count("Warning: Finished early") == 1

@@ -10,8 +10,8 @@ from numpy.testing import assert_array_equal
 from scipy.io import savemat
 
 from dipserve.watching.folder import Folder
-from tests.client.tasks import failing_task, fresh_task, write_task
-from tests.support.api import npy
+from tests.client.tasks import failing_task, finish_early, fresh_task, write_task
+from tests.support.api import ENDLESS, npy
 
 WATCH = ("watch", "in", "--task", "in/task.json", "-o", "in/out", "--json")
 
@@ -68,6 +68,16 @@ def test_a_crash_before_the_record_was_written_makes_no_second_job(task, watch_o
     Path("in/out/a.npz").unlink()
     assert watch_once() == [("saved", "a.npy"), ("submitted", "a.npy")]
     assert len(client.jobs(labels=task["labels"])) == 1
+
+
+def test_warnings_are_told_though_a_picture_holds_no_report(task, spawn, client):
+    instrument = {**task["instrument"], "kspace": "{file}"}
+    write_task({**task, "instrument": instrument, "method": {"steps": ENDLESS}}, "in")
+    np.save("in/a.npy", task["instrument"]["kspace"])
+    watcher = spawn(*WATCH, "--settle", "0", "--once", "--format", "png")
+    finish_early(client.job(json.loads(watcher.stdout.readline())["detail"]))
+    events = [json.loads(line) for line in watcher.stdout]
+    assert any(each["event"] == "warning" and "early" in each["detail"] for each in events)
 
 
 def test_no_result_replaces_another(task, watch_once):

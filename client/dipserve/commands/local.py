@@ -37,6 +37,7 @@ def run(
         result = reconstruct_inputs(inputs, device, progress)
     for path in outputs:
         result.save(path, array)
+    options.print_warnings(result.report)
     if as_json:
         options.print_json({"outputs": [str(path) for path in outputs], "report": result.report})
     else:

@@ -70,9 +70,13 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
         click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def print_saved(paths: Sequence[Path], report: dict[str, Any]) -> None:
-    for warning in report.get("warnings", []):
+def print_warnings(report: dict[str, Any] | None) -> None:
+    """On stderr, so that they are seen when a script reads the rest."""
+    for warning in (report or {}).get("warnings", []):
         click.echo(f"Warning: {printable(warning)}", err=True)
+
+
+def print_saved(paths: Sequence[Path], report: dict[str, Any]) -> None:
     click.echo(f"Saved {', '.join(map(str, paths))} ({summary(report)})")
 
 

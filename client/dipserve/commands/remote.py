@@ -62,7 +62,9 @@ def submit(
     if outputs:
         _wait(client, job, outputs, array, progress)
         _save(job, outputs, array, as_json)
-    elif as_json:
+        return
+    options.print_warnings(job.document["report"])  # A repeated key can find a job that has ended.
+    if as_json:
         options.print_json(job.document)
     else:
         click.echo(job.id)
@@ -178,6 +180,7 @@ def _save(job: Job, outputs: tuple[Path, ...], array: str, as_json: bool) -> Non
 
     for path in outputs:
         write_whole(path, job.download(format_of(path), array))
+    options.print_warnings(job.document["report"])
     if as_json:
         options.print_json({**job.document, "outputs": [str(path) for path in outputs]})
     else:

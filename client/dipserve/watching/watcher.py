@@ -27,7 +27,7 @@ from .ledger import Ledger, Record
 from .template import Template
 
 Tell = Callable[[str, str, str], None]
-"""Is given an event, the file's name, and a job id, an output or a reason."""
+"""Is given an event, the file's name, and a job id, an output, a warning or a reason."""
 
 _BATCH, _RETRY_SECONDS = 20, 30
 
@@ -108,13 +108,16 @@ class Watcher:
         """Whether the job has ended."""
         output = self._out / record.output
         try:
-            write_whole(output, self._client.job(record.job).download(format_of(output)))
+            job = self._client.job(record.job)
+            write_whole(output, job.download(format_of(output)))
         except NotFinished:
             return False
         except (JobFailed, JobCancelled, NotFound) as error:
             self._ledger.write(record.model_copy(update={"state": "failed"}))
             self._fault("failed", record.name, error)
         else:
+            for warning in (job.report or {}).get("warnings", []):
+                self._tell("warning", record.name, warning)
             self._ledger.write(record.model_copy(update={"state": "saved"}))
             self._tell("saved", record.name, str(output))
         return True
