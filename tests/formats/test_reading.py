@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.io import savemat
 
 from dipserve_models.task import TaskError, parse_task
-from dipserve_models.task.plan import arrange
+from dipserve_models.task.plan import plan_and_arrange
 from dipserve_store.formats import merge_companions
 from tests.formats.writers import (
     WRITERS,
@@ -55,7 +55,7 @@ def test_i_and_q_near_30000_keep_size_and_phase(name, names, part, tmp_path, loa
     WRITERS[name](tmp_path / name, compound(field, part, names) if names else pairs)
     (read,) = load(tmp_path / name).values()
     task = parse_task({"instrument": {"kind": "mri", "kspace": name}})
-    assert_array_equal(arrange(task, {"kspace": read}).arrays["kspace"][0], field)
+    assert_array_equal(plan_and_arrange(task, {"kspace": read})[1].arrays["kspace"][0], field)
 
 
 def test_a_wide_column_major_matrix_is_copied_whole(tmp_path, load):

@@ -6,9 +6,12 @@ from PIL import Image
 import dipserve
 from dipserve_store.formats.preview import window
 
+NOT_READ = (".md", ".hdr", ".czi", ".dat", ".lif", ".map", ".nd2", ".zip")
+"""Notes, the other halves of BART's pairs, and makers' formats that have no reader."""
+
 
 def test_every_file_is_read(test_data, load):
-    paths = [path for path in test_data.rglob("*.*") if path.suffix not in (".md", ".hdr")]
+    paths = [path for path in test_data.rglob("*.*") if path.suffix not in NOT_READ]
     assert len(paths) > 100
     for path in paths:
         arrays = [dipserve.read(path)] if path.suffix == ".cfl" else load(path).values()
