@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import dipserve
 from dipserve_models.instruments.mri.physics import coil_maps
 from dipserve_models.task import TaskError
 from tests.models.helpers import (
@@ -80,6 +81,115 @@ def test_many_coils_are_compressed_without_loss():
     truth = head()
     kspace = lines(48) * centred_fft(truth * coil_maps(truth.shape, 20))
     assert solve(mri(np.moveaxis(kspace, 0, -1), truth, coil_axis=-1)).report["psnr"] > 32
+
+
+def small_coils(count, side=48):
+    """Two rings of coils that each see little of the head, with a root sum of squares of 1."""
+    down, across = np.meshgrid(*[np.linspace(-1, 1, side)] * 2, indexing="ij")
+    turns = np.exp(2j * np.pi * np.arange(count) / count)
+    places = (turns * np.resize([1, 0.55], count))[:, None, None]
+    maps = turns[:, None, None] / (1 + np.abs(across + 1j * down - places) ** 2 / 0.1) ** 1.5
+    return maps / np.linalg.norm(maps, axis=0)
+
+
+@pytest.mark.parametrize("coils", ["small", "correlated", "one distrusted"])
+def test_compression_keeps_the_brightness_everywhere(coils):
+    truth, rng = head(), np.random.default_rng(0)
+    maps = small_coils(32) if coils != "correlated" else coil_maps(truth.shape, 32)
+    correlation = 0.9 * (coils == "correlated")
+    colouring = np.linalg.cholesky(correlation ** np.abs(np.subtract.outer(*[range(32)] * 2)))
+    kspace = centred_fft(truth * maps) + np.tensordot(
+        0.001 * colouring, complex_normal(rng, 32, 48, 48), 1
+    )
+    scan = colouring @ complex_normal(rng, 32, 2000)
+    scan[1] *= 50 if coils == "one distrusted" else 1
+    image = np.abs(solve(mri(kspace, coil_axis=0, noise_scan=scan), CLASSICAL).image)
+    inside = head(reach=0.8) > 0
+    assert np.quantile(np.abs(image[inside] / truth[inside] - 1), 0.99) < 0.035
+
+
+def test_sixteen_real_coils_have_their_root_sum_of_squares(test_data):
+    kspace = dipserve.read(test_data / "mri" / "sixteen_coils.mat")[:, :, 0]
+    truth = np.linalg.norm(
+        np.fft.fftshift(np.fft.ifft2(kspace, axes=(0, 1), norm="ortho"), (0, 1)), axis=2
+    )
+    image = np.abs(solve(mri(kspace, coil_axis=-1), CLASSICAL).image)
+    inside = truth > 0.1 * truth.max()
+    assert np.quantile(np.abs(image[inside] / truth[inside] - 1), 0.98) < 0.06
+
+
+def echoes(count=3, noise=0.004):
+    """Images that decay and dephase, and their k-space through a ring of coils."""
+    down, across = np.meshgrid(*[np.linspace(-1, 1, 48)] * 2, indexing="ij")
+    step = np.exp(-0.4 * (1 + across) + 1j * (0.5 + across + down**2))
+    images = np.stack([head() * step**n for n in range(count)])
+    kspace = centred_fft(images[:, None] * small_coils(8))
+    return images, kspace + noise * complex_normal(np.random.default_rng(0), *kspace.shape)
+
+
+@pytest.mark.parametrize("layout", ["coils first", "parts last", "uncentred"])
+def test_the_phase_between_echoes_is_kept(layout):
+    images, kspace = echoes()
+    fields = {"stack_axis": 0, "coil_axis": 1}
+    if layout == "parts last":
+        kspace = np.stack([kspace.real, kspace.imag], axis=-1)
+    if layout == "uncentred":
+        kspace = np.fft.fft2(
+            np.fft.fftshift(np.fft.ifft2(np.fft.ifftshift(kspace, (2, 3))), (2, 3))
+        )
+    found = solve(mri(kspace, centered=layout != "uncentred", **fields), CLASSICAL).image
+    errors = np.angle(found[1:] * found[0].conj() * (images[1:] * images[0].conj()).conj())
+    assert np.sqrt(np.mean(errors[:, head(reach=0.8) > 0] ** 2, axis=1)).max() < 0.02
+
+
+def test_items_through_other_coils_stay_independent():
+    first = echoes(1)[1][0]
+    other = centred_fft(head() * coil_maps((48, 48), 8))
+    series = solve(mri(np.stack([first, other]), stack_axis=0, coil_axis=1), CLASSICAL).image
+    np.testing.assert_array_equal(series[1], solve(mri(other, coil_axis=0), CLASSICAL).image)
+
+
+def test_a_small_calibration_scan_still_fixes_the_phase():
+    images, kspace = echoes(2)
+    small = lines(48, step=48, centre=10) * kspace[0]
+    first, second = (solve(mri(k, coil_axis=0, calibration=small), CLASSICAL).image for k in kspace)
+    errors = np.angle(second * first.conj() * (images[1] * images[0].conj()).conj())
+    assert np.sqrt(np.mean(errors[head(reach=0.8) > 0] ** 2)) < 0.02
+
+
+@pytest.mark.parametrize(
+    ("field", "coils", "beside"),
+    [
+        ("calibration", 4, "maps"),
+        ("calibration", 1, None),
+        ("noise_scan", 1, None),
+        ("phase_reference", 4, "real"),
+        ("line_axis", 4, None),
+    ],
+)
+def test_a_field_without_effect_is_refused(field, coils, beside):
+    kspace = centred_fft(head() * coil_maps((48, 48), coils))
+    values = {"real": True, "line_axis": 1}
+    fields = {name: values.get(name, kspace) for name in (field, beside) if name}
+    with pytest.raises(TaskError, match=f"{field}.*has no effect"):
+        solve(mri(kspace, coil_axis=0, **fields))
+
+
+@pytest.mark.parametrize("mask", [lines(48)[:, 0], np.ones(48)], ids=["of its rows", "of all"])
+def test_a_mask_leaves_an_undersampled_square_scan_as_it_is(mask):
+    task = mri(lines(48) * centred_fft(head() * coil_maps((48, 48), 4)), coil_axis=0)
+    plain, masked = solve(task, CLASSICAL), solve(changed(task, mask=mask), CLASSICAL)
+    np.testing.assert_array_equal(masked.image, plain.image)
+
+
+def test_a_scan_that_stopped_before_its_centre_is_refused():
+    with pytest.raises(TaskError, match="no sample within 4 steps of its centre"):
+        solve(mri(centred_fft(head()) * (np.arange(48) < 18)[:, None]))
+
+
+def test_a_crop_larger_than_the_image_is_refused():
+    with pytest.raises(TaskError, match="crop"):
+        solve(mri(centred_fft(head()), crop=[48, 50]))
 
 
 def test_coils_without_a_calibration_region_are_refused():

@@ -1,7 +1,7 @@
 """Tasks with a `stack_axis`: taking one item out, and stacking the items' results."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -11,6 +11,13 @@ from .schema import Task
 
 _AVERAGED = ("sigma", "misfit", "misfit_target", "looks", "psnr", "ssim", "baseline_psnr")
 _SUMMED = ("seconds", "steps", "missing_measurements")
+
+
+@runtime_checkable
+class _Sharing(Protocol):
+    def shared_arrays(self, item: Callable[[int], Arrays], index: int) -> Arrays:
+        """Arrays that an instrument's item takes from other items. The first takes none, since
+        it may be a placeholder."""
 
 
 def series_length(task: Task, arrays: Arrays) -> int | None:
@@ -25,7 +32,8 @@ def series_length(task: Task, arrays: Arrays) -> int | None:
 def series_item(task: Task, arrays: Arrays, index: int) -> tuple[Task, dict[str, Array]]:
     """The task and arrays of one item, as views."""
     spec, count = task.instrument, series_length(task, arrays)
-    assert spec.stack_axis is not None
+    stack_axis = spec.stack_axis
+    assert stack_axis is not None
 
     def holds_series(array: Array, axis: int, rank: int) -> bool:
         return (
@@ -34,7 +42,7 @@ def series_item(task: Task, arrays: Arrays, index: int) -> tuple[Task, dict[str,
             and (array.shape[axis] == count)
         )
 
-    def item(name: str, array: Array, axis: int) -> Array:
+    def view(name: str, array: Array, axis: int, index: int) -> Array:
         if name == "reference":  # Stacked like the result, or else like the measurements.
             axis = 0 if holds_series(array, 0, 2) else axis
         rank = 2 if name == "reference" else spec.rank(name)
@@ -43,8 +51,12 @@ def series_item(task: Task, arrays: Arrays, index: int) -> tuple[Task, dict[str,
         # The axis stays, with length 1, so that coil_axis counts as it did.
         return array[(slice(None),) * (axis % array.ndim) + (slice(index, index + 1),)]
 
+    def item(index: int) -> dict[str, Array]:
+        return {name: view(name, array, stack_axis, index) for name, array in arrays.items()}
+
     single = task.model_copy(update={"instrument": spec.model_copy(update={"stack_axis": None})})
-    return single, {name: item(name, array, spec.stack_axis) for name, array in arrays.items()}
+    shared = spec.shared_arrays(item, index) if isinstance(spec, _Sharing) else {}
+    return single, {**item(index), **shared}
 
 
 def join_series(items: Sequence[Reconstruction]) -> Reconstruction:

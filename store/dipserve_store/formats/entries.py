@@ -35,6 +35,8 @@ class ArrayInfo(BaseModel):
     """The field of an `mri` task that the format means this array for."""
     axes: dict[str, int] = {}
     """The `coil_axis` and `stack_axis` that the format gives it."""
+    fields: dict[str, Any] = {}
+    """Other fields of the task that the file supplies, such as `crop`."""
 
 
 @dataclass(frozen=True)

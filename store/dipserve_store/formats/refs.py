@@ -2,9 +2,10 @@
 
 import difflib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
+from dipserve_models.instruments.mri.spec import Mri
 from dipserve_models.task import Array, Task, TaskError, field_path, placeholder
 
 from .entries import ArrayInfo
@@ -38,7 +39,7 @@ def resolve_arrays(
 ) -> tuple[Task, dict[str, Array]]:
     """Rewrites every ref as `file_id#ARRAY`, and gives a placeholder for each array.
 
-    What a raw MRI format says of its axes and other scans fills what the task leaves out.
+    What a raw MRI format says of its layout and other scans fills what the task leaves out.
     """
     chosen: dict[str, tuple[str, ArrayInfo]] = {}
     for field, ref in task.array_refs().items():
@@ -50,11 +51,12 @@ def resolve_arrays(
         except TaskError as error:
             raise TaskError(field_path(field), error.message) from None
         chosen[field] = file_id, info
-        if field == info.role == "kspace":
-            task = _with_axes(task, info)
+        if field == info.role == "kspace" and isinstance(task.instrument, Mri):
+            spec, unused = _with_layout(task.instrument, info)
+            task = task.model_copy(update={"instrument": spec})
             prefix = info.name.removesuffix("kspace")
             for each in infos:
-                if each.role and each.name == prefix + each.role:
+                if each.role and each.name == prefix + each.role and each.role not in unused:
                     chosen[each.role] = file_id, each  # The task's own comes later, and wins.
     refs = {field: f"{file_id}#{info.name}" for field, (file_id, info) in chosen.items()}
     arrays = {field: placeholder(info.shape, info.dtype) for field, (_, info) in chosen.items()}
@@ -95,12 +97,19 @@ def _candidates(infos: Sequence[ArrayInfo]) -> str:
     return f"{listed}, and {more} more that `dipserve inspect` lists" if more else listed
 
 
-def _with_axes(task: Task, info: ArrayInfo) -> Task:
-    spec = task.instrument
+def _with_layout(spec: Mri, info: ArrayInfo) -> tuple[Mri, Collection[str]]:
+    """The task with the file's axes and fields, and the fields that it has no use for."""
     taken = {axis % len(info.shape) for axis in spec.named_axes()}
     axes = {
         field: axis
         for field, axis in info.axes.items()
         if getattr(spec, field) is None and axis not in taken
     }
-    return task.model_copy(update={"instrument": spec.model_copy(update=axes)})
+    spec = spec.model_copy(update=axes)
+    unused = spec.unused_fields(placeholder(info.shape, info.dtype))
+    fields = {
+        field: value
+        for field, value in info.fields.items()
+        if getattr(spec, field) is None and field not in unused
+    }
+    return spec.model_copy(update=fields), unused

@@ -4,29 +4,41 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from ...task import Array, TaskError
+from ...task import Array
+from ..arrays import on_device
+from .centre import coarse_images
 
-_MOST_COILS = 12
-_CALIBRATION_SIDE, _LEAST_CALIBRATION_SIDE = 24, 8
+_FEWEST_COILS = 12
+_KEPT_POWER, _EXCEPTED_PIXELS = 0.99, 0.02
 _KERNEL = 6
 _FOLDED, _UNFOLDED = 0.95, 0.7  # Second eigenvalues.
 _FAINTEST_FOLD = 0.005  # Of the image's mean power.
 
 
-def coil_mixing(kspace: Array, mask: Array, noise_scan: Array | None, whiten: bool) -> Array:
-    """A (virtual coils, coils) matrix that makes the noise white and keeps its mean variance."""
-    coils = len(kspace)
-    mixing = np.eye(coils, dtype=np.complex128)
+def coil_whitening(kspace: Array, mask: Array, noise_scan: Array | None, whiten: bool) -> Array:
+    """A (coils, coils) matrix that makes the noise white and keeps its mean variance."""
     if noise_scan is not None:
-        mixing = _whitening(noise_scan, least=1e-4)
-    elif whiten:
+        return _whitening(noise_scan, least=1e-4)
+    if whiten:
         # Detail that is left in it looks like strongly correlated noise, so trust it less.
-        mixing = _whitening(_edge_noise(kspace, mask), least=0.15)
-    if coils > _MOST_COILS:
-        samples = mixing @ kspace[:, mask]
-        _, directions = np.linalg.eigh(samples @ samples.conj().T)
-        mixing = directions[:, : -_MOST_COILS - 1 : -1].conj().T @ mixing
-    return mixing
+        return _whitening(_edge_noise(kspace, mask), least=0.15)
+    return np.eye(len(kspace), dtype=np.complex128)
+
+
+def coil_compression(pictures: Array) -> Array:
+    """Orthonormal (virtual coils, coils), from a picture of what each whitened coil sees. Small
+    coils overlap little, and need more virtual ones than large coils do."""
+    if len(pictures) <= _FEWEST_COILS:
+        return np.eye(len(pictures))
+    flat = pictures.reshape(len(pictures), -1) / np.abs(pictures).max()
+    directions = np.linalg.eigh(flat @ flat.conj().T).eigenvectors[:, ::-1].conj().T
+    each = np.abs(directions @ flat) ** 2
+    noise = np.median(each[-1]) / np.log(2)  # The weakest direction shows it.
+    power = np.cumsum(each - noise, axis=0)
+    inside = power[:, power[-1] >= 0.1 * power[-1].mean()]
+    too_few = np.mean(inside < _KEPT_POWER * inside[-1], axis=1) > _EXCEPTED_PIXELS
+    compression: Array = directions[: max(_FEWEST_COILS, too_few.sum() + 1)]
+    return compression
 
 
 def _edge_noise(kspace: Array, mask: Array) -> Array:
@@ -55,38 +67,16 @@ def _whitening(noise: Array, least: float) -> Array:
     return whitening
 
 
-def calibration_region(mask: Array) -> tuple[slice, slice]:
-    """The fully sampled rectangle around the centre of k-space."""
-    bounds = [[side // 2, side // 2 + 1] for side in mask.shape]
-
-    def region() -> tuple[slice, slice]:
-        return slice(*bounds[0]), slice(*bounds[1])
-
-    for _ in range(_CALIBRATION_SIDE):
-        for axis, end, step in ((0, 0, -1), (1, 0, -1), (0, 1, 1), (1, 1, 1)):
-            bounds[axis][end] += step
-            low, high = bounds[axis]
-            fits = low >= 0 and high <= mask.shape[axis] and high - low <= _CALIBRATION_SIDE
-            if not (fits and mask[region()].all()):
-                bounds[axis][end] -= step
-    return region()
-
-
-def espirit_maps(kspace: torch.Tensor, mask: Array) -> torch.Tensor:
+def espirit_maps(centres: list[torch.Tensor], shape: tuple[int, ...]) -> torch.Tensor:
     """(sets, coils, H, W) unit vectors, by Uecker and others (2014). A second set appears where
-    the object is larger than the field of view and folds over."""
-    calibration = kspace[(slice(None), *calibration_region(mask))]
+    the object is larger than the field of view and folds over. `centres` are of scans through
+    the same coils, the largest first."""
+    calibration = centres[0]
     coils, height, width = calibration.shape
-    if min(height, width) < _LEAST_CALIBRATION_SIDE:
-        raise TaskError(
-            "instrument.maps",
-            f"coil maps cannot be estimated: the fully sampled centre of k-space is {height}×"
-            f"{width}, and {_LEAST_CALIBRATION_SIDE}×{_LEAST_CALIBRATION_SIDE} is needed. "
-            "Give maps or a calibration scan, or scan with a calibration region.",
-        )
     side = min(_KERNEL, (min(height, width) + 2) // 3)
-    windows = calibration.unfold(1, side, 1).unfold(2, side, 1).permute(1, 2, 0, 3, 4)
-    _, strengths, kernels = torch.linalg.svd(windows.flatten(2).flatten(0, 1), full_matrices=False)
+    windows = [each.unfold(1, side, 1).unfold(2, side, 1) for each in centres]
+    rows = torch.cat([each.permute(1, 2, 0, 3, 4).flatten(2).flatten(0, 1) for each in windows])
+    _, strengths, kernels = torch.linalg.svd(rows, full_matrices=False)
     # The weaker singular values are noise, and show its level.
     floor = torch.maximum(0.01 * strengths[0], 2 * strengths[int(0.7 * len(strengths))])
     kernels = kernels[strengths >= floor.clamp_max(0.1 * strengths[0])].view(-1, coils, side, side)
@@ -95,29 +85,19 @@ def espirit_maps(kspace: torch.Tensor, mask: Array) -> torch.Tensor:
     lags = 2 * side - 1
     spectra = torch.fft.fft2(kernels, (lags, lags))
     series = torch.fft.ifft2(torch.einsum("kcuv,kduv->cduv", spectra, spectra.conj())) / side**2
-    down, across = (_waves(length, lags, kspace.device) for length in kspace.shape[1:])
+    down, across = (_waves(length, lags, calibration.device) for length in shape)
     by_column = torch.einsum("cduv,xv->uxcd", series, across)
-    solved = [torch.linalg.eigh(torch.tensordot(rows, by_column, 1)) for rows in down.split(16)]
+    solved = [torch.linalg.eigh(torch.tensordot(each, by_column, 1)) for each in down.split(16)]
     second_value = torch.cat([each.eigenvalues[..., -2] for each in solved])
     maps = torch.cat([each.eigenvectors[..., [-1, -2]] for each in solved]).permute(3, 2, 0, 1)
     # Coils on opposite sides also meet across the image's edges, but in empty space.
-    power = _power_by_set(calibration, maps)
+    coarse = on_device(coarse_images(calibration.cpu().numpy(), shape), maps.device)
+    power = (maps.conj() * coarse).sum(1).abs().square()
     folded = (second_value > _FOLDED) & (power[1] > _FAINTEST_FOLD * power[0].mean())
     if folded.float().mean() < 0.005:
         return maps[:1]
     maps[1] *= ((second_value - _UNFOLDED) / (_FOLDED - _UNFOLDED)).clamp(0, 1)
     return maps
-
-
-def _power_by_set(calibration: torch.Tensor, maps: torch.Tensor) -> torch.Tensor:
-    """A coarse picture of what each set of maps sees."""
-    down, across = (
-        torch.hann_window(side + 2, False, device=maps.device)[1:-1]
-        for side in calibration.shape[1:]
-    )
-    coils = torch.fft.ifft2(calibration * down[:, None] * across, maps.shape[2:])
-    power: torch.Tensor = (maps.conj() * torch.fft.fftshift(coils, (1, 2))).sum(1).abs().square()
-    return power
 
 
 def _waves(length: int, lags: int, device: torch.device) -> torch.Tensor:

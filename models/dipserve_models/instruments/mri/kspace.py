@@ -6,6 +6,7 @@ from ...task import Array, TaskError
 from ..arrays import is_set, measured_values
 
 AXES = (-2, -1)
+_WIDEST_HOLE = 4  # To each side of the centre: every eighth line still passes.
 
 
 def centred_kspace(
@@ -24,14 +25,32 @@ def centred_kspace(
     signal = (kspace != 0).any(axis=0)
     if given is None:
         return kspace, signal
-    # A mask often runs on over zero padding, which is no measurement.
-    return kspace, mask & _span(signal.any(axis=1))[:, None] & _span(signal.any(axis=0))
+    # A mask often runs on over zero padding and skipped lines, which are no measurements.
+    return kspace, mask & _acquired(signal.any(axis=1))[:, None] & _acquired(signal.any(axis=0))
 
 
-def _span(marked: Array) -> Array:
-    """From the first marked entry to the last; everything if they are few, as for a grating."""
-    between: Array = np.maximum.accumulate(marked) & np.maximum.accumulate(marked[::-1])[::-1]
-    return between if between.mean() > 0.25 else np.ones_like(marked)
+def _acquired(marked: Array) -> Array:
+    """The marked lines; all lines if those span little, as a grating's do."""
+    return marked if np.ptp(np.flatnonzero(marked)) + 1 > len(marked) / 4 else np.ones_like(marked)
+
+
+def along_acquired_lines(mask: Array, kspace: Array) -> Array:
+    """Turns a square scan's mask of columns, if it lists just the rows that hold values."""
+    lines = is_set(mask[0])
+    of_columns = (is_set(mask) == lines).all()
+    return mask.T if of_columns and np.array_equal(lines, is_set(kspace).any(axis=(0, 2))) else mask
+
+
+def check_centre_is_sampled(mask: Array) -> None:
+    near = tuple(
+        slice(max(side // 2 - _WIDEST_HOLE, 0), side // 2 + _WIDEST_HOLE + 1) for side in mask.shape
+    )
+    if not mask[near].any():
+        raise TaskError(
+            "instrument.kspace",
+            f"has no sample within {_WIDEST_HOLE} steps of its centre, which holds the image's "
+            "brightness and contrast. The scan may have been stopped early, or the mask is wrong.",
+        )
 
 
 def origin_shift(shape: tuple[int, ...]) -> Array:

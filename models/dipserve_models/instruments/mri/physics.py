@@ -22,8 +22,16 @@ from ..arrays import (
     on_device,
     root_mean_square,
 )
-from .coils import calibration_region, coil_mixing, espirit_maps
-from .kspace import AXES, centred_kspace, origin_shift
+from .centre import centre_of, coarse_images, narrowest
+from .coils import coil_compression, coil_whitening
+from .kspace import (
+    AXES,
+    along_acquired_lines,
+    centred_kspace,
+    check_centre_is_sampled,
+    origin_shift,
+)
+from .sensitivities import estimated_maps, evened_maps, map_sources
 from .spec import Mri
 
 _PHASE_BANDWIDTH = 0.04  # Cycles per pixel.
@@ -32,33 +40,44 @@ _PHASE_BANDWIDTH = 0.04  # Cycles per pixel.
 def build(task: Task, arrays: Arrays, device: torch.device) -> Problem:
     spec, noise = task.instrument, task.noise
     assert isinstance(spec, Mri)
-    kspace, mask = centred_kspace("kspace", arrays["kspace"], arrays.get("mask"), spec.centered)
+    stated = arrays.get("mask")
+    if stated is not None and spec.line_axis is None:
+        stated = along_acquired_lines(stated, arrays["kspace"])
+    kspace, mask = centred_kspace("kspace", arrays["kspace"], stated, spec.centered)
+    check_centre_is_sampled(mask)
     size = root_mean_square(kspace)
     scan = (
         measured_values("noise_scan", arrays["noise_scan"])[0] if "noise_scan" in arrays else None
     )
     # A stated sigma says that the noise is white already.
-    mixing = coil_mixing(kspace / size, mask, scan, whiten=noise.sigma is None)
-    mixed = np.tensordot(mixing, kspace / size, 1)
+    whitening = coil_whitening(kspace / size, mask, scan, whiten=noise.sigma is None)
+    estimated = "maps" not in arrays and len(kspace) > 1
+    if estimated:
+        centres = {
+            name: centre_of(*centred_kspace(name, arrays[name], kept, spec.centered))
+            for name, kept in (("phase_reference", stated), ("calibration", None))
+            if name in arrays
+        } | {"kspace": centre_of(kspace, mask)}
+        sources = map_sources(centres["kspace"], centres.get("calibration"))
+        pictures = coarse_images(sources[0], mask.shape)
+    else:
+        pictures = calibration_values("maps", arrays.get("maps", np.ones(kspace.shape)))
+    pictures = np.tensordot(whitening, pictures, 1)
+    compression = coil_compression(pictures)
+    mixed = np.tensordot(compression @ whitening, kspace / size, 1)
     size, mixed = size * root_mean_square(mixed), mixed / root_mean_square(mixed)
     seen = on_device(np.fft.ifftshift(mask), device)
     samples = on_device(np.fft.ifftshift(mixed * origin_shift(mask.shape), AXES), device)
     with_centre = samples
 
     # `factors` turn the solver's image into the user's, pixel by pixel and set by set.
-    estimated = "maps" not in arrays and len(kspace) > 1
     if estimated:
-        reference = _better_calibration(spec, arrays, mask)
-        if reference is None:
-            maps = espirit_maps(on_device(mixed, device), mask)
-        else:
-            lines, kept = reference
-            maps = espirit_maps(on_device(np.tensordot(mixing, lines, 1), device), kept)
+        anchor = next(iter(centres.values()))
+        maps, factors = estimated_maps(sources, anchor, whitening, compression, mask.shape, device)
+        if narrowest(centres["kspace"]) < narrowest(sources[0]):
             with_centre = _filled(samples, seen, maps)
-        factors = _root_sum_of_squares_factors(np.linalg.pinv(mixing), maps.cpu().numpy())
     else:
-        given = calibration_values("maps", arrays.get("maps", np.ones(kspace.shape)))
-        maps, factors = _evened_maps(np.tensordot(mixing, given, 1), device)
+        maps, factors = evened_maps(np.tensordot(compression, pictures, 1), device)
     if estimated or not spec.real:
         # The network sees a nearly real image if the maps carry its slowly varying phase.
         phase = _smooth_phase(with_centre, maps)
@@ -72,7 +91,7 @@ def build(task: Task, arrays: Arrays, device: torch.device) -> Problem:
         combined: Array = (
             sets[0] if len(sets) == 1 else np.linalg.norm(sets, axis=0) * np.sign(sets[0])
         )
-        return size * combined
+        return size * combined[spec.kept_part(mask.shape)]
 
     operator = encoding(maps, seen, spec.real)
     likelihood = GaussianLikelihood(operator, samples, seen.expand_as(samples))
@@ -86,38 +105,11 @@ def build(task: Task, arrays: Arrays, device: torch.device) -> Problem:
     )
 
 
-def _better_calibration(spec: Mri, arrays: Arrays, mask: Array) -> tuple[Array, Array] | None:
-    """The reference scan and its mask, if its fully sampled centre is larger than the scan's."""
-    if "calibration" not in arrays:
-        return None
-    reference, kept = centred_kspace("calibration", arrays["calibration"], None, spec.centered)
-    own, other = (min(each[calibration_region(each)].shape) for each in (mask, kept))
-    return (reference / root_mean_square(reference), kept) if other > own else None
-
-
 def _filled(samples: torch.Tensor, seen: torch.Tensor, maps: torch.Tensor) -> torch.Tensor:
     """The samples with their gaps filled by least squares. They show the image's phase, where a
     scan without a centre is aliased and the reference scan has a phase of its own."""
     image = encoding(maps, seen, real=False).invert(samples, boost=100)
     return encoding(maps, torch.ones_like(seen), real=False).forward(image)
-
-
-def _evened_maps(maps: Array, device: torch.device) -> tuple[torch.Tensor, Array]:
-    """Maps of even strength converge evenly; the factors undo that."""
-    strength = np.linalg.norm(maps, axis=0)
-    evened = np.maximum(strength, 0.1 * strength.max())
-    return on_device(maps / evened, device)[None], ((strength > 0) / evened)[None]
-
-
-def _root_sum_of_squares_factors(unmixing: Array, maps: Array) -> Array:
-    """Gives the brightness of the real coils' root sum of squares, and the phase that their
-    principal combination sees."""
-    physical = np.einsum("pc,schw->sphw", unmixing, maps, optimize=True)
-    flat = physical[0].reshape(len(unmixing), -1)
-    principal = np.linalg.eigh(flat @ flat.conj().T).eigenvectors[:, -1]
-    seen = np.tensordot(principal.conj(), physical, (0, 1))
-    factors: Array = np.linalg.norm(physical, axis=1) * np.exp(1j * np.angle(seen))
-    return factors
 
 
 def _smooth_phase(samples: torch.Tensor, maps: torch.Tensor) -> torch.Tensor:
