@@ -32,8 +32,6 @@ def reconstruct_inputs(inputs: Inputs, device: str, progress: bool | None) -> Re
 
 
 def _run(task: Task, arrays: Arrays, device: str, wanted: bool | None) -> Reconstruction:
-    import torch
-
     from dipserve_models import hardware, loop
 
     class Watcher(loop.Observer):
@@ -42,12 +40,8 @@ def _run(task: Task, arrays: Arrays, device: str, wanted: bool | None) -> Recons
                 "running", progress.step, progress.total, progress.eta_seconds, progress.misfit
             )
 
-    # As many threads as a lone worker takes, since the last bits of a result depend on the count.
-    threads = torch.get_num_threads()
-    if not os.environ.get("OMP_NUM_THREADS"):
-        hardware.set_threads(hardware.usable_cores())
-    try:
-        with StepBar(wanted, "starting") as bar:
-            return loop.run(task, arrays, device=device, observer=Watcher())
-    finally:
-        hardware.set_threads(threads)
+    with hardware.borrowed_process(), StepBar(wanted, "starting") as bar:
+        # As many threads as a lone worker takes, since a result's last bits depend on the count.
+        if not os.environ.get("OMP_NUM_THREADS"):
+            hardware.set_threads(hardware.usable_cores())
+        return loop.run(task, arrays, device=device, observer=Watcher())

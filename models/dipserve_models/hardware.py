@@ -1,29 +1,84 @@
 """Picks the device, and sets the process up to use it well."""
 
+import contextlib
 import ctypes
 import functools
+import logging
 import math
 import os
 import platform
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import torch
 
+from .device_faults import gpu_fault
 from .task import TaskError
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+_CUDNN: Any = torch.backends.cudnn
 
 
 def pick_device(name: str = "auto") -> torch.device:
-    """`auto`, `cpu`, `cuda` or `cuda:N`."""
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    present = ["cpu"] + [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    name = "cuda:0" if name == "cuda" else name
-    if name not in present:
-        raise TaskError("device", f"found {name!r}. This machine has: auto, {', '.join(present)}.")
-    return torch.device(name)
+    """`auto`, `cpu`, `cuda` or `cuda:N`. The process then computes float32 in full."""
+    # CUDA's default, TF32, keeps 10 bits of a convolution's input. Faint noise lies below those.
+    _set_cudnn_precision("ieee", "ieee")
+    return torch.device(next(working_devices(name)))
+
+
+def working_devices(name: str) -> Iterator[str]:
+    """Those that a name stands for. `auto` is every GPU that works, or else the CPU."""
+    if name == "cpu":
+        yield name
+        return
+    listed = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    if name != "auto" and name not in (*listed, "cuda" if listed else None):
+        build = "" if torch.version.cuda else " Its torch is built without CUDA."
+        present = ", ".join(["auto", "cpu", *listed])
+        raise TaskError("device", f"found {name!r}. This machine has: {present}.{build}")
+    faults = []
+    candidates = [name] if name in listed else listed
+    for gpu in candidates:
+        if (fault := gpu_fault(gpu)) is None:
+            yield gpu
+            continue
+        faults.append(fault)
+        if name == "auto":
+            _warn_once(f"{fault} Going on without it.")
+    if len(faults) == len(candidates):
+        if name != "auto":
+            raise TaskError("device", f"{faults[0]} Or choose the device cpu.")
+        yield "cpu"
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    logging.getLogger(__name__).warning(message)
+
+
+def eigh(matrices: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Complex matrices are solved on the CPU: some builds for CUDA get them wrong, silently."""
+    values, vectors = torch.linalg.eigh(matrices.cpu() if matrices.is_complex() else matrices)
+    return values.to(matrices.device), vectors.to(matrices.device)
+
+
+def _set_cudnn_precision(convolutions: str, recurrences: str) -> None:
+    _CUDNN.allow_tf32 = convolutions == "tf32"  # torch raises if this older switch disagrees.
+    _CUDNN.conv.fp32_precision, _CUDNN.rnn.fp32_precision = convolutions, recurrences
+
+
+@contextlib.contextmanager
+def borrowed_process() -> Iterator[None]:
+    """Afterwards, the caller's own torch code has the threads and the precision that it had."""
+    threads = torch.get_num_threads()
+    precisions = _CUDNN.conv.fp32_precision, _CUDNN.rnn.fp32_precision
+    try:
+        yield
+    finally:
+        set_threads(threads)
+        _set_cudnn_precision(*precisions)
 
 
 def usable_cores() -> int:

@@ -3,7 +3,9 @@
 import os
 from dataclasses import replace
 
+import psutil
 import pytest
+import torch
 
 from dipserve import supervisor
 from dipserve_models import hardware
@@ -47,6 +49,25 @@ def test_a_neighbours_job_takes_from_the_memory(tx):
     jobs.add(tx, LOCAL_USER, jobs.NewJob(replace(PLAN, memory_bytes=1000), {}, []))
     lifecycle.claim(tx, "neighbour", memory_bytes=whole, threads=1, lease_seconds=60)
     assert own.share(tx)[1] == whole - 1000
+
+
+def test_a_gpu_worker_counts_what_is_free_there_and_on_the_host(tx, monkeypatch):
+    gpu = {"unused": 3000, "total": 8000}
+    monkeypatch.setattr(hardware, "pick_device", torch.device)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: tuple(gpu.values()))
+    own = Resources(Settings(), "cuda:0", siblings=1)
+    assert own.identity.memory_bytes == own.share(tx)[1] == 3000
+
+    gpu["unused"] = 7500  # Another program has ended, and a neighbour's job is about to start.
+    workers.report_alive(tx, replace(own.identity, id="neighbour"), 60)
+    jobs.add(tx, LOCAL_USER, jobs.NewJob(replace(PLAN, memory_bytes=1000), {}, []))
+    lifecycle.claim(tx, "neighbour", memory_bytes=3000, threads=1, lease_seconds=60)
+    assert own.share(tx)[1] == 7000
+
+    host = psutil.virtual_memory()._replace(total=2500)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: host)
+    other_gpu = Resources(Settings(), "cuda:1", siblings=1)
+    assert (other_gpu.identity.memory_bytes, other_gpu.share(tx)[1]) == (2500, 1500)
 
 
 def test_serve_plans_one_worker_for_each_gpu_or_else_one(monkeypatch):

@@ -22,7 +22,7 @@ class Resources:
         """`siblings` workers were started together, this one among them."""
         self.device = hardware.pick_device(device)
         self._siblings = siblings
-        self._device_bytes = _device_memory(self.device)
+        self._allowed_bytes = settings.worker_memory_bytes
         host = socket.gethostname()
         self.identity = workers.Identity(
             id=secrets.token_hex(8),
@@ -30,7 +30,7 @@ class Resources:
             machine=_BOOT_ID.read_text().strip() if _BOOT_ID.exists() else host,
             pid=os.getpid(),
             device=str(self.device),
-            memory_bytes=settings.worker_memory_bytes or self._device_bytes,
+            memory_bytes=self._free_bytes(on_host=0, on_device=0),
         )
 
     def share(self, tx: Connection) -> tuple[int, int]:
@@ -45,10 +45,26 @@ class Resources:
             hardware.usable_cores() // max(len(housemates) + 1, self._siblings),
             (os.cpu_count() or 1) // (len(neighbours) + 1),
         )
-        sharing = {each.id for each in housemates if each.device == own.device}
-        taken = sum(job.memory_bytes for job in jobs.running(tx) if job.worker_id in sharing)
-        free = min(own.memory_bytes, self._device_bytes - taken) if taken else own.memory_bytes
+        devices = {each.id: each.device for each in housemates}
+        running = [job for job in jobs.running(tx) if job.worker_id in devices]
+        free = self._free_bytes(
+            on_host=sum(job.memory_bytes for job in running),
+            on_device=sum(
+                job.memory_bytes for job in running if devices[job.worker_id] == own.device
+            ),
+        )
         return _fixed_threads() or max(threads, 1), free
+
+    def _free_bytes(self, on_host: int, on_device: int) -> int:
+        """Beside what other workers' jobs take. A job on a GPU must fit the host as well."""
+        free = _host_memory() - on_host
+        if self._allowed_bytes:
+            free = min(free, self._allowed_bytes) if on_host else self._allowed_bytes
+        if self.device.type == "cuda":
+            torch.cuda.empty_cache()  # What the last job left is then free, also to other workers.
+            unused, total = torch.cuda.mem_get_info(self.device)
+            free = min(free, unused, total - on_device)  # A new job has yet to take its memory.
+        return free
 
     def use_threads(self, count: int) -> None:
         hardware.set_threads(_fixed_threads() or min(count, hardware.usable_cores()))
@@ -58,9 +74,7 @@ def _fixed_threads() -> int:
     return int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0)
 
 
-def _device_memory(device: torch.device) -> int:
-    if device.type == "cuda":
-        return int(torch.cuda.get_device_properties(device).total_memory)
+def _host_memory() -> int:
     total = psutil.virtual_memory().total
     limit = _MEMORY_LIMIT.read_text().strip() if _MEMORY_LIMIT.exists() else "max"
     return total if limit == "max" else min(total, int(limit))

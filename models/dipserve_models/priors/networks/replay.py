@@ -9,19 +9,22 @@ Step = Callable[..., None]
 Recorder = Callable[[Callable[[], None]], Callable[[], None]]
 
 _AGREEMENT = 0.05  # Kernels may be chosen differently, and they work in bfloat16.
+_CHECKED_STEPS = 3
 
 
 def record_cuda_graph(work: Callable[[], None]) -> Callable[[], None]:
-    # Libraries set themselves up on first use, which must not be recorded.
-    side = torch.cuda.Stream()
-    side.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(side):
-        for _ in range(3):
-            work()
-    torch.cuda.current_stream().wait_stream(side)
+    own, side = torch.cuda.current_stream(), torch.cuda.Stream()
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
-        work()
+    side.wait_stream(own)
+    try:
+        torch.cuda.set_stream(side)
+        for _ in range(3):  # Libraries set themselves up on first use, which must not be recorded.
+            work()
+        with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
+            work()
+    finally:  # torch stays on the stream of a capture that failed.
+        torch.cuda.set_stream(own)
+        own.wait_stream(side)
     return graph.replay
 
 
@@ -35,32 +38,49 @@ def replayed(
 
     `step` may write only to `changed`, which this function leaves as it found them.
     """
-    before = [each.clone() for each in changed]
+    start = [each.clone() for each in changed]
     slots = [torch.ones_like(each) for each in example]
-
-    def restore() -> list[torch.Tensor]:
-        moves = [each - kept for each, kept in zip(changed, before, strict=True)]
-        for each, kept in zip(changed, before, strict=True):
-            each.copy_(kept)
-        return moves
 
     def fast(*arguments: torch.Tensor) -> None:
         for slot, argument in zip(slots, arguments, strict=True):
             slot.copy_(argument)
         replay()
 
-    step(*example)
-    expected = restore()
     try:
         replay = record(lambda: step(*slots))
-        restore()
-        fast(*example)
+        _assign(changed, start)
+        if _agrees(fast, step, example, changed):
+            return fast
+        reason = "it failed its self-check."
     except RuntimeError as error:
-        restore()
-        logging.getLogger(__name__).warning("No CUDA graph is used: %s", error)
-        return step
-    pairs = zip(restore(), expected, strict=True)
-    if all((found - right).norm() <= _AGREEMENT * right.norm() for found, right in pairs):
-        return fast
-    logging.getLogger(__name__).warning("No CUDA graph is used: it failed its self-check.")
+        reason = str(error)
+    finally:
+        _assign(changed, start)
+    logging.getLogger(__name__).warning("No CUDA graph is used: %s", reason)
     return step
+
+
+def _agrees(
+    fast: Step, step: Step, example: Sequence[torch.Tensor], changed: Sequence[torch.Tensor]
+) -> bool:
+    """Over several steps with different arguments, and layer by layer.
+
+    A new network's last layer is zero, so its first step leaves all the others as they are.
+    """
+    for count in range(_CHECKED_STEPS):
+        arguments = [each * (1 - count / (2 * _CHECKED_STEPS)) for each in example]
+        before = [each.clone() for each in changed]
+        fast(*arguments)
+        found = [each.clone() for each in changed]
+        _assign(changed, before)
+        step(*arguments)
+        for one, right, old in zip(found, changed, before, strict=True):
+            error, move = ((x - right).reshape(len(x), -1).norm(dim=1) for x in (one, old))
+            if not (error <= _AGREEMENT * move).all():
+                return False
+    return True
+
+
+def _assign(targets: Sequence[torch.Tensor], values: Sequence[torch.Tensor]) -> None:
+    for target, value in zip(targets, values, strict=True):
+        target.copy_(value)
