@@ -23,6 +23,10 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+def unauthorized(detail: str) -> HTTPException:
+    return HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+
 class AccessControl:
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app, self._service = app, service
@@ -62,7 +66,7 @@ class AccessControl:
             return caller
         else:
             detail = "The API key is unknown or revoked."
-        raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+        raise unauthorized(detail)
 
 
 def _foreign_part(request: HTTPConnection) -> str | None:

@@ -10,7 +10,7 @@ from fastapi import HTTPException
 from sqlalchemy import Connection
 
 from dipserve_models.task import Plan, TaskError, field_path, parse_task, plan_task
-from dipserve_store import jobs, uploads, workers
+from dipserve_store import jobs, space, uploads, workers
 from dipserve_store.database import take_turn
 from dipserve_store.errors import NotFound
 from dipserve_store.formats import ArrayInfo, list_arrays, resolve_arrays, split_ref
@@ -66,19 +66,22 @@ class Admission:
         }
         used = {id for id, _ in parts.values()}
         attached = [file for file in self.submission.files.values() if file.id in used]
-        for file in attached:
-            arrays = self._sources[file.id].arrays
-            uploads.stage(database, self.service.files, self.caller, file, arrays, attached=True)
-
-        with database.write() as tx:
-            take_turn(tx, f"queue of {self.caller.name}")
-            if earlier := self._repeats(tx, idempotency_key, digest):
-                return earlier
-            self._check_queue(tx)
-            uploads.publish(tx, [file.id for file in attached])
-            job = jobs.add(
-                tx, self.caller, jobs.NewJob(plan, inputs, used, idempotency_key, digest)
-            )
+        with self.service.staging(attached):
+            for file in attached:
+                arrays = self._sources[file.id].arrays
+                uploads.stage(
+                    database, self.service.files, self.caller, file, arrays, attached=True
+                )
+            with database.write() as tx:
+                take_turn(tx, f"queue of {self.caller.name}")
+                if earlier := self._repeats(tx, idempotency_key, digest):
+                    return earlier
+                self._check_queue(tx)
+                self._check_room(tx, plan)
+                uploads.publish(tx, [file.id for file in attached])
+                job = jobs.add(
+                    tx, self.caller, jobs.NewJob(plan, inputs, used, idempotency_key, digest)
+                )
         self.service.dispatcher.job_queued()
         log.info("job queued", job_id=job.id, owner=job.owner, instrument=plan.task.instrument.kind)
         return job
@@ -138,6 +141,12 @@ class Admission:
                 f"was used for job {earlier.id}, with another task or other files. Use a new key.",
             )
         return earlier
+
+    def _check_room(self, tx: Connection, plan: Plan) -> None:
+        settings = self.service.settings
+        if settings.max_stored_bytes is not None:
+            take_turn(tx, "storage")  # Two keys must not both be promised the last of it.
+        space.require(space.needed(plan), space.for_jobs(tx, settings))
 
     def _check_queue(self, tx: Connection) -> None:
         if jobs.count_queued_by(tx, self.caller) >= (

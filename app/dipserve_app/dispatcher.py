@@ -7,7 +7,7 @@ from contextlib import suppress
 import structlog
 from sqlalchemy import select
 
-from dipserve_store import jobs, lifecycle, retention, workers
+from dipserve_store import clearing, jobs, lifecycle, retention, uploads, workers
 from dipserve_store.broker import Publisher
 from dipserve_store.database import Database, Now
 from dipserve_store.errors import LeaseLost
@@ -51,12 +51,25 @@ class Dispatcher:
         self._last_look = self._patient_until = 0.0
 
         def tidy() -> None:
-            retention.sweep(database, files, settings)
             self._fail_unfit()
+            retention.sweep(database, files, settings)
+            self.job_deleted()
 
+        def look_for_dead() -> None:
+            if retention.clear_departed(database, files):
+                self.job_queued()
+                self._purging.nudge.set()
+
+        self._clearing = _Chore(
+            "clearing deleted jobs", 5, lambda: clearing.clear_deleted_jobs(database)
+        )
+        self._purging = _Chore("purging uploads", 5, lambda: uploads.purge(database, files))
         self._waking = _Chore("waking workers", 0.25, self._wake_workers)
         self._chores = [
             self._waking,
+            self._clearing,
+            self._purging,
+            _Chore("looking for dead processes", 1, look_for_dead),
             _Chore("checking leases", min(self._lease / 8, 1), self._reclaim_jobs),
             _Chore("tidying", self._lease, tidy),
         ]
@@ -74,6 +87,9 @@ class Dispatcher:
 
     def job_queued(self) -> None:
         self._waking.nudge.set()
+
+    def job_deleted(self) -> None:
+        self._clearing.nudge.set()
 
     def _wake_workers(self) -> None:
         with self._database.read() as tx:

@@ -16,12 +16,12 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 
 from dipserve_models.task import TaskError
 from dipserve_models.task.section import suggest
+from dipserve_store import space
 from dipserve_store.errors import DiskFull
 from dipserve_store.formats import decode_task, merge_companions
-from dipserve_store.settings import Settings
 from dipserve_store.uploads import Incoming
 
-from .service import ServiceDep
+from .service import Service, ServiceDep
 
 _MAX_TASK_BYTES = 2**20
 _TASK_LIMIT = f"A task may have {_MAX_TASK_BYTES:,} bytes; send its arrays as files."
@@ -42,17 +42,17 @@ async def _scratch(service: ServiceDep) -> AsyncIterator[Path]:
 Scratch = Annotated[Path, Depends(_scratch, scope="function")]
 
 
-async def receive_file(request: Request, settings: Settings, name: str, scratch: Path) -> Incoming:
+async def receive_file(request: Request, service: Service, name: str, scratch: Path) -> Incoming:
     """The raw body; or multipart `files` parts that make one file, as a BART pair does."""
     file = Incoming(_checked_name("name", name), scratch / "body")
     if _is_multipart(request):
-        async with _form(request, settings, scratch, "files") as form:
+        async with _form(request, service, scratch, "files") as form:
             paths = list((await run_in_threadpool(_files, form, scratch)).values())
         if len(paths) != 1:
             raise TaskError("files", f"found {len(paths)}. Send one file, or a .cfl with its .hdr.")
         return Incoming(name, paths[0])
     async with await anyio.open_file(file.path, "wb") as out:
-        async for chunk in _file_bytes(request, settings, scratch):
+        async for chunk in _file_bytes(request, service, scratch):
             await out.write(chunk)
     return file
 
@@ -61,7 +61,7 @@ async def _submission(request: Request, service: ServiceDep, scratch: Scratch) -
     if not _is_multipart(request):
         body = b"".join([chunk async for chunk in _limited(request, _MAX_TASK_BYTES, _TASK_LIMIT)])
         return Submission(await run_in_threadpool(decode_task, body, ""), {})
-    async with _form(request, service.settings, scratch, "task", "files") as form:
+    async with _form(request, service, scratch, "task", "files") as form:
         task = await run_in_threadpool(_task, form)
         paths = await run_in_threadpool(_files, form, scratch)
     return Submission(task, {name: Incoming(name, path) for name, path in paths.items()})
@@ -72,9 +72,9 @@ SubmissionDep = Annotated[Submission, Depends(_submission)]
 
 @asynccontextmanager
 async def _form(
-    request: Request, settings: Settings, scratch: Path, *names: str
+    request: Request, service: Service, scratch: Path, *names: str
 ) -> AsyncIterator[FormData]:
-    chunks = _file_bytes(request, settings, scratch)
+    chunks = _file_bytes(request, service, scratch)
     try:
         form = await MultiPartParser(request.headers, chunks, max_files=100, max_fields=10).parse()
     except MultiPartException as error:
@@ -132,12 +132,14 @@ async def _limited(request: Request, limit: int, advice: str) -> AsyncGenerator[
 
 
 async def _file_bytes(
-    request: Request, settings: Settings, scratch: Path
+    request: Request, service: Service, scratch: Path
 ) -> AsyncGenerator[bytes, None]:
+    settings = service.settings
+    kept_free = await service.read(lambda tx: space.kept_free(tx, settings, scratch))
     limit, to_come = settings.max_upload_bytes, int(request.headers.get("content-length", 0))
     advice = f"The limit is {limit:,} bytes; DIPSERVE_MAX_UPLOAD_BYTES sets it."
     async for chunk in _limited(request, limit, advice):
-        if shutil.disk_usage(scratch).free - max(to_come, len(chunk)) < settings.min_free_bytes:
+        if shutil.disk_usage(scratch).free - max(to_come, len(chunk)) < kept_free:
             raise DiskFull
         to_come -= len(chunk)
         yield chunk

@@ -8,21 +8,24 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.utils import floatToGoString
 
 from dipserve_store import jobs, tallies, workers
-from dipserve_store.database import Database
 from dipserve_store.status import ENDED
+
+from .service import Service
 
 
 class StoreMetrics:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, service: Service) -> None:
+        self._service = service
 
     def collect(self) -> Iterator[Metric]:
-        with self._database.read() as tx:
+        with self._service.database.read() as tx:
             queued, running = jobs.count_claimable(tx), len(jobs.running(tx))
             alive, totals = len(workers.alive(tx)), tallies.read(tx)
+            room = max(self._service.room(tx), 0)
         yield GaugeMetricFamily("dipserve_queue_depth", "Jobs and series items waiting.", queued)
         yield GaugeMetricFamily("dipserve_running_jobs", "Jobs and series items running.", running)
         yield GaugeMetricFamily("dipserve_live_workers", "Workers that report alive.", alive)
+        yield GaugeMetricFamily("dipserve_room_bytes", "Storage left for new jobs.", room)
         ended = CounterMetricFamily("dipserve_jobs_ended", "Jobs ended.", labels=["status"])
         for status in ENDED:
             ended.add_metric([status], totals["ended", status])

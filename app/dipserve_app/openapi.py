@@ -44,7 +44,8 @@ _EVENT = {
     },
 }
 EVENTS_REPLY: dict[int | str, dict[str, Any]] = {
-    200: {"content": {"text/event-stream": {"schema": _EVENT}}}
+    200: {"content": {"text/event-stream": {"schema": _EVENT}}},
+    204: {"description": "The job has ended, and `Last-Event-ID` is its last event."},
 }
 
 
@@ -60,4 +61,5 @@ def complete(document: dict[str, Any]) -> dict[str, Any]:
         "Problem": Problem.model_json_schema(),
     }
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    return {**document, "security": [{"key": []}, {}]}
+    # Relative to the document, so that it holds under a proxy's path prefix.
+    return {**document, "servers": [{"url": "."}], "security": [{"key": []}, {}]}

@@ -1,6 +1,5 @@
 """Every error leaves as an RFC 9457 problem document."""
 
-import errno
 import json
 import reprlib
 from collections.abc import Mapping
@@ -14,11 +13,18 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from dipserve_models.task import TaskError
-from dipserve_store.errors import Conflict, DiskFull, NotFound, StoreError, Unavailable
+from dipserve_store.errors import (
+    NO_SPACE,
+    Broken,
+    Conflict,
+    DiskFull,
+    NotFound,
+    StoreError,
+    Unavailable,
+)
 
 MEDIA_TYPE = "application/problem+json"
 _STATUSES = {NotFound: 404, Conflict: 409, DiskFull: 507, Unavailable: 503}
-_NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 log = structlog.get_logger()
 
@@ -59,11 +65,14 @@ def explain(error: Exception) -> Response:
             return problem(error.status_code, error.detail, headers=error.headers)
         case ClientDisconnect():
             return problem(400, "The request ended before its body did.")
-        case OSError() if error.errno in _NO_SPACE:
+        case OSError() if error.errno in NO_SPACE:
             return explain(DiskFull())
         case Unavailable():
             log.warning("request refused", reason=str(error.__cause__ or error))
             return problem(_STATUSES[type(error)], str(error), headers={"Retry-After": "5"})
+        case Broken():
+            log.error("request failed", exc_info=error)
+            return problem(500, str(error))
         case StoreError():
             return problem(_STATUSES.get(type(error), 400), str(error))
     log.error("request failed", exc_info=error)

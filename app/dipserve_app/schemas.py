@@ -45,6 +45,12 @@ class Upload(Reply):
     size: int
     """In bytes."""
     arrays: list[ArrayInfo]
+    attached: bool
+    """It came with a job, and goes with the last job that names it."""
+    job_count: int
+    """How many jobs name it, ended ones too."""
+    jobs: list[str]
+    """The ids of the newest 20 of them."""
     created_at: datetime
 
 
@@ -113,6 +119,10 @@ class Check(Reply):
     """The estimated peak of one worker."""
     seconds: float
     """Estimated for one worker with two CPU cores."""
+    storage_bytes: int
+    """What its results and samples will take, beside its files; for a series, of all items."""
+    storage_fits: bool
+    """Whether there is room for that now. If not, submitting it gives 507."""
 
 
 class Sample(Reply):

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Annotated, Self, TypeVar
 
@@ -10,9 +11,9 @@ from fastapi import Depends, Path, Request
 from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import Connection
 
-from dipserve_store import jobs
+from dipserve_store import jobs, space, uploads
 from dipserve_store.database import Database
-from dipserve_store.errors import NotFound
+from dipserve_store.errors import Broken, NotFound, StoreError, Unavailable
 from dipserve_store.files import Files, open_files
 from dipserve_store.keys import Caller
 from dipserve_store.settings import Settings
@@ -21,6 +22,8 @@ from dipserve_store.tables import Record
 from .dispatcher import Dispatcher
 
 Answer = TypeVar("Answer")
+
+_CLEARING_SECONDS = 10
 
 
 @dataclass
@@ -43,6 +46,38 @@ class Service:
                 return query(tx)
 
         return await run_in_threadpool(run)
+
+    def room(self, tx: Connection) -> float:
+        """The bytes that are left for new jobs and for their files, whichever is less."""
+        for_files = space.for_files(tx, self.settings, self.files.scratch)
+        return min(space.for_jobs(tx, self.settings), for_files)
+
+    def purge_uploads(self) -> None:
+        with suppress(Unavailable, Broken):  # The deletion stands, and the dispatcher completes it.
+            uploads.purge(self.database, self.files)
+
+    async def freeing_space(self, is_done: Callable[[Connection], bool]) -> None:
+        """Waits a little for a deleted job's space, since its owner may need that at once."""
+        await run_in_threadpool(self.purge_uploads)
+        self.dispatcher.job_deleted()
+        started = time.monotonic()
+        with suppress(Unavailable):
+            while time.monotonic() < started + _CLEARING_SECONDS and not await self.read(is_done):
+                await pause_since(started)
+
+    @contextmanager
+    def staging(self, files: Collection[uploads.Incoming]) -> Iterator[None]:
+        """Those of the files that are staged in here, and not published, are removed."""
+        try:
+            yield
+        finally:
+            if ids := [file.id for file in files]:
+                with suppress(StoreError):
+                    with self.database.read() as tx:
+                        left = uploads.unpublished(tx, ids)
+                    if left:
+                        self.database.shed(lambda tx: uploads.abandon(tx, left))
+                        self.purge_uploads()
 
 
 async def pause_since(started: float) -> None:

@@ -24,11 +24,14 @@ _COMMANDS = {
     "finish": ("remote", "Stop a job, and keep its estimate so far."),
     "cancel": ("remote", "Stop a job, with no result."),
     "delete": ("remote", "Remove a job."),
+    "uploads": ("uploading", "List your uploads, and clear the unused ones."),
     "watch": ("watching", "Make a job of each new file in a folder."),
     "serve": ("service", "Run the API, the page and the workers."),
     "worker": ("service", "Run one worker."),
     "migrate": ("service", "Create or upgrade the database's tables."),
     "keys": ("service", "Create, list and revoke API keys."),
+    "backup": ("backups", "Copy all that a service stores, while it runs."),
+    "restore": ("backups", "Fill an empty service from a backup."),
 }
 
 

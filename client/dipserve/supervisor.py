@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Self
 
@@ -35,11 +36,12 @@ def count_gpus() -> int:
     return int(subprocess.check_output([*_PYTHON, "-c", _COUNT_GPUS])) if has_driver else 0
 
 
-def plan_devices(count: int | None) -> list[str]:
-    """One device for each worker. With no count: every GPU, or else the CPU."""
+def plan_devices(count: int | None, named: Sequence[str] = ()) -> list[str]:
+    """One device for each worker, going round those named, or else every GPU, or else the CPU."""
     if count == 0:
         return []
-    devices = [f"cuda:{index}" for index in range(count_gpus())] or ["auto"]
+    devices = [device for device in named if device != "auto"]
+    devices = devices or [f"cuda:{index}" for index in range(count_gpus())] or ["auto"]
     return [devices[i % len(devices)] for i in range(count or len(devices))]
 
 

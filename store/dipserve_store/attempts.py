@@ -7,12 +7,13 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select, update
 
-from dipserve_models.task import Progress, Sample
+from dipserve_models.task import Progress
 
 from . import artifacts, events
 from .database import Now
 from .errors import LeaseLost
 from .lifecycle import Lease, hold
+from .samples import Packed
 from .tables import jobs
 
 _SHOWN = ("step", "total", "eta_seconds", "misfit", "misfit_target")
@@ -39,16 +40,16 @@ def save_progress(tx: Connection, lease: Lease, history: Sequence[Progress]) -> 
         step = tx.scalar(select(func.sum(jobs.c.step)).where(jobs.c.parent_id == job.parent_id))
         elapsed = (Now() - jobs.c.started_at).label("elapsed")
         series = tx.execute(select(jobs.c.total, elapsed).where(jobs.c.id == job.parent_id)).one()
-        done, total = int(step or 0), series.total
-        eta = series.elapsed * max(total - done, 0) / done if done else None
+        done, total = min(int(step or 0), series.total), series.total
+        eta = series.elapsed * (total - done) / done if done else None
         _show(tx, job.parent_id, [{**points[-1], "step": done, "total": total, "eta_seconds": eta}])
 
 
-def save_samples(tx: Connection, lease: Lease, samples: Sequence[Sample]) -> None:
+def save_samples(tx: Connection, lease: Lease, samples: Sequence[Packed]) -> None:
     hold(tx, lease)
     for sample in samples:
-        artifacts.save_array(tx, lease.job_id, "sample", sample.image, "image", sample.step)
-        artifacts.save_array(tx, lease.job_id, "sample", sample.mean, "mean", sample.step)
+        for name, data in sample.arrays.items():
+            artifacts.save(tx, lease.job_id, "sample", data, name, sample.step)
         events.add(tx, "sample", {lease.job_id: {"step": sample.step}})
 
 
@@ -58,6 +59,13 @@ def save_checkpoint(tx: Connection, lease: Lease, step: int, data: bytes) -> Non
     artifacts.save(tx, job.id, "checkpoint", data)
     strikes = 0 if step > job.checkpoint_step else job.strikes
     tx.execute(update(jobs).where(lease.current).values(checkpoint_step=step, strikes=strikes))
+
+
+def start_again(tx: Connection, lease: Lease) -> None:
+    """Forgets the checkpoint and the steps that led to it, since this run could not use it."""
+    save_checkpoint(tx, lease, 0, b"")
+    events.rewind(tx, lease.job_id, 0)
+    artifacts.drop(tx, [lease.job_id], "sample")
 
 
 def _show(tx: Connection, job_id: str, points: Sequence[dict[str, Any]]) -> None:

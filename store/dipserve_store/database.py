@@ -1,22 +1,45 @@
 """Connections, transactions and the clock, alike on SQLite and PostgreSQL."""
 
 import json
+import os
 import sqlite3
 import zlib
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import URL, Connection, Double, create_engine, event, exc, func, make_url, select
+from sqlalchemy import (
+    URL,
+    Connection,
+    Double,
+    Table,
+    create_engine,
+    event,
+    exc,
+    func,
+    make_url,
+    select,
+)
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.expression import FunctionElement
 
-from .errors import DiskFull, Unavailable
+from .errors import Broken, DiskFull, StoreError, Unavailable
 from .settings import Settings
 
-_OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
+_SQLITE_OUTAGES = (
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_CANTOPEN,
+)
+# Connections, deadlocks, resources, shutdowns, I/O, lock and idle timeouts, and a standby server.
+_POSTGRESQL_OUTAGES = ("08", "40", "53", "57", "58", "55P03", "25P03", "25006")
 _POSTGRESQL_DISK_FULL = "53100"
+_JOURNAL_BYTES, _LENT_BYTES = 4 * 2**20, 2**17
+_INCREMENTAL = 2
 
 
 class Now(FunctionElement[float]):
@@ -37,11 +60,11 @@ def _postgresql_now(*_: Any, **__: Any) -> str:
 
 
 def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    if connection.execute("PRAGMA page_count").fetchall() == [(0,)]:
-        connection.execute("PRAGMA auto_vacuum = FULL")  # Deleting jobs then frees the disk.
-    # Not WAL: before 3.51.3 it can lose commits when several processes write.
+    # Not WAL: before 3.51.3 it can lose commits when several processes write. The journal keeps its
+    # place on the disk, so a change that does not grow the database works when the disk is full.
     connection.executescript(
-        "PRAGMA journal_mode = TRUNCATE; PRAGMA foreign_keys = ON; PRAGMA secure_delete = FAST"
+        f"PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = {_JOURNAL_BYTES}; "
+        "PRAGMA foreign_keys = ON; PRAGMA secure_delete = FAST"
     )
 
 
@@ -64,6 +87,7 @@ class Database:
                 "tcp_user_timeout": 30_000,
                 "prepare_threshold": None,
             }
+        self.file = Path(str(url.database)) if self.is_sqlite else None
         self.engine = create_engine(
             url,
             connect_args=arguments,
@@ -87,14 +111,10 @@ class Database:
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except _OUTAGES as error:
-            cause = getattr(error, "orig", error)
-            if (
-                getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
-                or getattr(cause, "sqlstate", None) == _POSTGRESQL_DISK_FULL
-            ):
-                raise DiskFull from cause
-            raise Unavailable("The database does not answer. Try again shortly.") from cause
+        except exc.DBAPIError as error:
+            raise _explained(error.orig, error.connection_invalidated) from error.orig
+        except (sqlite3.Error, exc.TimeoutError) as error:
+            raise _explained(error, isinstance(error, exc.TimeoutError)) from error
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
@@ -105,16 +125,88 @@ class Database:
             yield connection
             connection.commit()
 
+    def shed(self, change: Callable[[Connection], object]) -> None:
+        """A transaction that leads to free space, and so must work where there is none."""
+        try:
+            with self.write() as tx:
+                change(tx)
+        except DiskFull:
+            if not self.is_sqlite:
+                raise
+            with self.write() as tx:  # An index may need a new page; the journal lends it.
+                os.truncate(self._journal, max(self._journal.stat().st_size - _LENT_BYTES, 0))
+                change(tx)
+
+    def prepare_file(self) -> None:
+        """Lets `shrink` work, and keeps room on the disk for SQLite's journal."""
+        if not self.is_sqlite:
+            return
+        with self.read() as tx:
+            if tx.exec_driver_sql("PRAGMA auto_vacuum").scalar() != _INCREMENTAL:
+                tx.exec_driver_sql(f"PRAGMA auto_vacuum = {_INCREMENTAL}")
+        # Under the write lock, and before any change, no process is using the journal.
+        with self.write(), suppress(OSError), self._journal.open("ab", buffering=0) as journal:
+            journal.write(bytes(max(_JOURNAL_BYTES - journal.tell(), 0)))
+
+    def can_shrink(self) -> bool:
+        if not self.is_sqlite:
+            return False
+        with self.read() as tx:
+            mode = tx.exec_driver_sql("PRAGMA auto_vacuum").scalar()
+            return mode == _INCREMENTAL and unused_bytes(tx) > 0
+
+    def shrink(self, size: int) -> None:
+        """Gives up to `size` bytes of SQLite's free pages back to the disk."""
+        with self.read() as tx:
+            pages = size // tx.exec_driver_sql("PRAGMA page_size").scalar_one()
+            # A script, since Python's `execute` stops this statement after its first page.
+            tx.connection.executescript(f"PRAGMA incremental_vacuum({pages})")
+
+    @property
+    def _journal(self) -> Path:
+        assert self.file
+        return Path(f"{self.file.resolve()}-journal")
+
     def is_locked(self) -> bool:
         """Whether another process keeps all others out, which only SQLite allows."""
         if not self.is_sqlite:
             return False
-        with closing(sqlite3.connect(str(self.engine.url.database), timeout=2)) as probe:
+        with closing(sqlite3.connect(str(self.file), timeout=2)) as probe:
             try:
                 probe.execute("BEGIN EXCLUSIVE")
             except sqlite3.OperationalError:
                 return True
         return False
+
+
+def _explained(cause: BaseException | None, is_unreachable: bool) -> StoreError:
+    if (code := getattr(cause, "sqlite_errorcode", None)) is not None:
+        is_full, is_outage = code == sqlite3.SQLITE_FULL, code % 256 in _SQLITE_OUTAGES
+    elif state := getattr(cause, "sqlstate", None):
+        is_full, is_outage = state == _POSTGRESQL_DISK_FULL, state.startswith(_POSTGRESQL_OUTAGES)
+    else:  # psycopg gives no code where it reached no server.
+        is_full, is_outage = False, _is_connection_error(cause)
+    if is_full:
+        return DiskFull()
+    if is_outage or is_unreachable:
+        return Unavailable("The database does not answer. Try again shortly.")
+    return Broken("The database refused a statement; the log has the details.")
+
+
+def _is_connection_error(cause: BaseException | None) -> bool:
+    import psycopg  # SQLite's users need not wait for it to load.
+
+    return isinstance(cause, psycopg.OperationalError | psycopg.InterfaceError)
+
+
+def unused_bytes(tx: Connection) -> int:
+    """Free pages within SQLite's file."""
+    pages, size = (tx.exec_driver_sql(f"PRAGMA {each}") for each in ("freelist_count", "page_size"))
+    return int(pages.scalar_one() * size.scalar_one())
+
+
+def upsert(tx: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+    return (sqlite.insert if tx.dialect.name == "sqlite" else postgresql.insert)(table)
 
 
 def take_turn(tx: Connection, subject: str) -> None:

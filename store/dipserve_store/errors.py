@@ -1,5 +1,9 @@
 """What the store refuses, and why. Users see these messages as they are."""
 
+import errno
+
+NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
 
 class StoreError(Exception):
     pass
@@ -18,11 +22,15 @@ class Unavailable(StoreError):
 
 
 class DiskFull(Unavailable):
-    def __init__(self) -> None:
+    def __init__(self, cause: str = "The server's disk is full, so this was not stored.") -> None:
         super().__init__(
-            "The server's disk is full, so this was not stored; nothing else is harmed. "
-            "Delete old jobs or uploads, or add space, and send it again."
+            f"{cause} Nothing else is harmed. Delete old jobs or uploads, or add space, and send "
+            "it again."
         )
+
+
+class Broken(StoreError):
+    """A part of the service answered with an error that waiting will not cure."""
 
 
 class LeaseLost(StoreError):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, exists, insert, select
 
 from .tables import Record, events
 
@@ -35,6 +35,12 @@ def rewind(tx: Connection, job_id: str, step: int) -> None:
         delete(events).where(
             events.c.job_id == job_id, events.c.kind != "status", events.c.step > step
         )
+    )
+
+
+def any_since(tx: Connection, job_id: str, number: int) -> bool:
+    return bool(
+        tx.scalar(select(exists().where(events.c.job_id == job_id, events.c.number > number)))
     )
 
 

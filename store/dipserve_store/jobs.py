@@ -6,12 +6,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
-import numpy as np
 from sqlalchemy import Connection, exists, func, insert, select
 
-from dipserve_models.task import Array, Plan
+from dipserve_models.task import Plan
 
-from . import artifacts, events, uploads
+from . import events, space, turns, uploads
 from .database import Now
 from .errors import NotFound
 from .keys import Caller
@@ -20,6 +19,10 @@ from .status import Status
 from .tables import Record, job_labels, job_uploads, jobs
 
 _TOP_LEVEL = jobs.c.parent_id.is_(None)
+_series = jobs.alias("series")
+_VISIBLE = jobs.c.deleted_at.is_(None) & (
+    select(_series.c.deleted_at).where(_series.c.id == jobs.c.parent_id).scalar_subquery().is_(None)
+)
 
 
 class Input(TypedDict):
@@ -59,8 +62,11 @@ def add(tx: Connection, caller: Caller, new: NewJob) -> Record:
         "total": plan.steps * (plan.items or 1),
         "idempotency_key": new.idempotency_key,
         "request_digest": new.request_digest,
+        "promised_bytes": space.needed(plan),
     }
-    job = tx.execute(queue.returning(jobs), own).one()
+    turns.enrol(tx, caller.name)
+    tx.execute(queue, own)
+    job = get(tx, caller, job_id)
     children: list[dict[str, Any]] = [
         {"id": secrets.token_hex(16), "parent_id": job_id, "item": item, "total": plan.steps}
         for item in range(plan.items or 0)
@@ -79,7 +85,8 @@ def add(tx: Connection, caller: Caller, new: NewJob) -> Record:
 
 
 def get(tx: Connection, caller: Caller, job_id: str) -> Record:
-    if job := tx.execute(select(jobs).where(jobs.c.id == job_id, caller.sees(jobs))).first():
+    query = select(jobs).where(jobs.c.id == job_id, caller.sees(jobs), _VISIBLE)
+    if job := tx.execute(query).first():
         return job
     raise NotFound(f"There is no job {job_id!r}.")
 
@@ -100,7 +107,8 @@ def search(
     limit: int,
 ) -> Sequence[Record]:
     """Newest first; the items of a series, in their order. Each label is `name=value`."""
-    query, number, status = select(jobs).where(caller.sees(jobs)), jobs.c.number, jobs.c.status
+    query = select(jobs).where(caller.sees(jobs), _VISIBLE)
+    number, status = jobs.c.number, jobs.c.status
     if labels:  # Walking the first label's index costs the same however many jobs there are.
         query = query.join(job_labels).where(job_labels.c.digest == _label_digest(labels[0]))
         number, status = job_labels.c.job_number, job_labels.c.status
@@ -123,14 +131,9 @@ def search(
     return [found[each] for each in sorted(found, reverse=parent_id is None)[:limit]]
 
 
-def result_array(tx: Connection, job: Record, name: str) -> Array:
-    if job.item_count is None:
-        return artifacts.load_array(tx, job.id, "result", name)
-    items = select(jobs.c.id).where(jobs.c.parent_id == job.id).order_by(jobs.c.number)
-    ids = tx.scalars(items).all()
-    if not ids:
-        raise NotFound(f"There is no job {job.id!r}.")
-    return np.stack([artifacts.load_array(tx, each, "result", name) for each in ids])
+def is_cleared(tx: Connection, job_id: str) -> bool:
+    """Whether nothing is left of a deleted job."""
+    return not tx.scalar(select(exists().where(jobs.c.id == job_id)))
 
 
 def count_queued_by(tx: Connection, caller: Caller) -> int:

@@ -17,6 +17,7 @@ from .tables import Record, api_keys
 class Caller:
     name: str
     admin: bool
+    key_digest: str | None = None
 
     def sees(self, table: Table) -> ColumnElement[bool]:
         return true() if self.admin else table.c.owner == self.name
@@ -54,9 +55,18 @@ def any_made(tx: Connection) -> bool:
 
 
 def identify(tx: Connection, key: str) -> Caller | None:
-    query = select(api_keys).where(api_keys.c.digest == _hash(key), api_keys.c.revoked_at.is_(None))
+    return _holder(tx, _hash(key))
+
+
+def still_admits(tx: Connection, caller: Caller) -> bool:
+    """False once the caller's key is revoked, or a service that had no keys has one."""
+    return _holder(tx, caller.key_digest) is not None if caller.key_digest else not any_made(tx)
+
+
+def _holder(tx: Connection, digest: str) -> Caller | None:
+    query = select(api_keys).where(api_keys.c.digest == digest, api_keys.c.revoked_at.is_(None))
     row = tx.execute(query).first()
-    return Caller(row.name, row.admin) if row else None
+    return Caller(row.name, row.admin, digest) if row else None
 
 
 def _hash(key: str) -> str:

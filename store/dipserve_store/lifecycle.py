@@ -14,13 +14,14 @@ from sqlalchemy import ColumnElement, Connection, Select, delete, exists, func, 
 
 from dipserve_models.task import Reconstruction, join_series
 
-from . import artifacts, events, tallies, uploads
-from .database import Now
+from . import artifacts, events, tallies, turns, uploads
+from .database import Now, take_turn
 from .errors import Conflict, LeaseLost, NotFound
 from .status import ENDED, UNFINISHED, Status
 from .tables import Record, job_labels, jobs
 
 MAX_STRIKES = 3
+_ROWS_AT_ONCE = 500  # SQLite limits the parameters of a statement.
 WORKER_DIED = "The worker died or hung; it may have run out of memory."
 CLAIMABLE = (jobs.c.status == Status.QUEUED) & jobs.c.item_count.is_(None)
 LEASED = (jobs.c.status == Status.RUNNING) & jobs.c.item_count.is_(None)
@@ -41,21 +42,27 @@ class Lease:
 def claim(
     tx: Connection, worker_id: str, *, memory_bytes: int, threads: int, lease_seconds: float
 ) -> Record | None:
-    """Starts the most urgent queued job that fits, oldest first."""
-    best = select(jobs.c.number).where(CLAIMABLE, jobs.c.memory_bytes <= memory_bytes)
-    started = _move(
-        tx,
-        _first_unlocked(best.order_by(jobs.c.niceness, jobs.c.number)),
-        Status.RUNNING,
-        attempt=jobs.c.attempt + 1,
-        worker_id=worker_id,
-        threads=func.coalesce(jobs.c.threads, threads),
-        lease_expires_at=Now() + lease_seconds,
-        started_at=func.coalesce(jobs.c.started_at, Now()),
-    )
-    if started and started[0].parent_id:
-        _start_series(tx, started[0].parent_id)
-    return started[0] if started else None
+    """Starts the queued job or item whose turn it is, among those that fit."""
+    take_turn(tx, "claim")
+    for contender in turns.contenders(tx, memory_bytes):
+        started = _move(
+            tx,
+            _first_unlocked(turns.next_work(contender)),
+            Status.RUNNING,
+            attempt=jobs.c.attempt + 1,
+            worker_id=worker_id,
+            threads=func.coalesce(jobs.c.threads, threads),
+            lease_expires_at=Now() + lease_seconds,
+            started_at=func.coalesce(jobs.c.started_at, Now()),
+        )
+        if started:
+            turn = turns.record(tx, contender)
+            if contender.is_series:
+                _start_series(tx, contender.id)
+                series = _first_unlocked(select(jobs.c.number).where(jobs.c.id == contender.id))
+                tx.execute(update(jobs).where(series).values(turn=turn))
+            return started[0]
+    return None
 
 
 def hold(tx: Connection, lease: Lease) -> Record:
@@ -70,6 +77,7 @@ def hold(tx: Connection, lease: Lease) -> Record:
 
 def succeed(tx: Connection, lease: Lease, result: Reconstruction) -> None:
     job = hold(tx, lease)
+    artifacts.drop(tx, [job.id], "checkpoint")  # First, so that the result can take its place.
     for name in artifacts.RESULT_ARRAYS:
         artifacts.save_array(tx, job.id, "result", getattr(result, name), name)
     _end(tx, job, Status.SUCCEEDED, report=result.report)
@@ -138,21 +146,32 @@ def request_finish(tx: Connection, job_id: str) -> None:
 
 
 def remove(tx: Connection, job_id: str) -> None:
-    """Cancels the job if need be, and deletes all it stored. Call `uploads.purge` afterwards."""
-    if _lock_whole(tx, job_id).status in UNFINISHED:
-        cancel(tx, job_id)
+    """Stops and hides the job, at a cost that does not grow with it.
+
+    `clearing.clear_deleted_jobs` and `uploads.purge` then free what it stored.
+    """
+    job = _lock_whole(tx, job_id)
+    gone: dict[str, Any] = {"idempotency_key": None, "report": None, "promised_bytes": 0}
+    if job.status in UNFINISHED:
+        gone |= {"status": Status.CANCELLED, "finished_at": Now()}
+        running = (jobs.c.parent_id == job_id) & (jobs.c.status == Status.RUNNING)
+        tx.execute(update(jobs).where(running).values(status=Status.CANCELLED))
+    tx.execute(delete(job_labels).where(job_labels.c.job_number == job.number))
     uploads.discard_attachments(tx, job_id)
-    tx.execute(delete(jobs).where(jobs.c.id == job_id))
+    tx.execute(update(jobs).where(jobs.c.id == job_id).values(deleted_at=Now(), **gone))
+    if job.status in UNFINISHED:
+        tallies.count_ended(tx, tx.execute(select(jobs).where(jobs.c.id == job_id)).one())
 
 
 def _lock(tx: Connection, job_id: str) -> Record | None:
+    """None if the job, or its series, is deleted."""
+
     def locked(row_id: str) -> Record | None:
-        query = select(jobs).where(jobs.c.id == row_id)
+        query = select(jobs).where(jobs.c.id == row_id, jobs.c.deleted_at.is_(None))
         return tx.execute(query.with_for_update(key_share=True)).first()
 
-    if parent_id := tx.scalar(select(jobs.c.parent_id).where(jobs.c.id == job_id)):
-        locked(parent_id)
-    return locked(job_id)
+    parent_id = tx.scalar(select(jobs.c.parent_id).where(jobs.c.id == job_id))
+    return locked(job_id) if parent_id is None or locked(parent_id) else None
 
 
 def _lock_whole(tx: Connection, job_id: str) -> Record:
@@ -171,8 +190,18 @@ def _first_unlocked(numbers: Select[Any]) -> ColumnElement[bool]:
 def _move(
     tx: Connection, which: ColumnElement[bool], status: Status, **values: Any
 ) -> Sequence[Record]:
-    change = update(jobs).where(which).values(status=status, **values)
-    moved = tx.execute(change.returning(jobs)).all()
+    # Without RETURNING, which SQLite has only since 3.35.
+    numbers = tx.scalars(select(jobs.c.number).where(which).with_for_update(key_share=True)).all()
+    starts = range(0, len(numbers), _ROWS_AT_ONCE)
+    batches = (jobs.c.number.in_(numbers[start : start + _ROWS_AT_ONCE]) for start in starts)
+    return [job for batch in batches for job in _move_locked(tx, batch, status, values)]
+
+
+def _move_locked(
+    tx: Connection, which: ColumnElement[bool], status: Status, values: dict[str, Any]
+) -> Sequence[Record]:
+    tx.execute(update(jobs).where(which).values(status=status, **values))
+    moved = tx.execute(select(jobs).where(which)).all()
     told = {
         job.id: {"status": status, "attempt": job.attempt, "step": job.step, "error": job.error}
         for job in moved
@@ -183,6 +212,8 @@ def _move(
         tx.execute(copies.values(status=status))
     if status in ENDED:
         artifacts.drop(tx, list(told), "checkpoint")
+        accounts = {"promised_bytes": 0, "stored_bytes": artifacts.bytes_of_job()}
+        tx.execute(update(jobs).where(which).values(accounts))
     return moved
 
 
@@ -199,6 +230,7 @@ def _end(tx: Connection, job: Record, status: Status, **values: Any) -> None:
     eta = 0 if status is Status.SUCCEEDED else None
     (ended,) = _move(tx, jobs.c.id == job.id, status, finished_at=Now(), eta_seconds=eta, **values)
     if job.parent_id:
+        _keep_promise(tx, job.parent_id)
         _end_series_if_done(tx, job.parent_id)
     else:
         tallies.count_ended(tx, ended)
@@ -208,6 +240,14 @@ def _start_series(tx: Connection, series_id: str) -> None:
     # A claim holds the child already, so it must not wait for this row; `hold` catches up.
     waiting = select(jobs.c.number).where(jobs.c.id == series_id, jobs.c.status == Status.QUEUED)
     _move(tx, _first_unlocked(waiting), Status.RUNNING, started_at=Now())
+
+
+def _keep_promise(tx: Connection, series_id: str) -> None:
+    """An item has ended, so its share of what the series will store is no longer to come."""
+    unfinished = (jobs.c.parent_id == series_id) & jobs.c.status.in_(UNFINISHED)
+    left = tx.scalar(select(func.count()).where(unfinished)) or 0
+    shares = jobs.c.promised_bytes // (left + 1) * left
+    tx.execute(update(jobs).where(jobs.c.id == series_id).values(promised_bytes=shares))
 
 
 def _end_series_if_done(tx: Connection, series_id: str) -> None:

@@ -1,5 +1,6 @@
 """Waiting for the database or the upload bucket to come back."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import TypeVar
@@ -12,13 +13,16 @@ Answer = TypeVar("Answer")
 log = structlog.get_logger()
 
 
-def patiently(action: Callable[[], Answer]) -> Answer:
-    """Tries until it is answered. An outage is never a job's fault."""
-    warned = False
+def patiently(action: Callable[[], Answer], seconds: float = math.inf) -> Answer:
+    """Tries until it is answered, or for `seconds`. An outage is never a job's fault."""
+    warned, deadline = False, math.inf
     while True:
         try:
             return action()
         except Unavailable as error:
+            deadline = min(deadline, time.monotonic() + seconds)
+            if time.monotonic() > deadline:
+                raise
             if not warned:
                 log.warning("waiting out an outage", reason=str(error.__cause__ or error))
             warned = True

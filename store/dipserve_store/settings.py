@@ -55,8 +55,10 @@ class Settings(BaseSettings):
     """The longest series along `stack_axis`."""
     max_queued_jobs: PositiveInt = 10_000
     """The most jobs that one key may have waiting. A series counts once."""
-    min_free_bytes: ByteSize = ByteSize(128 * 2**20)
-    """Uploads stop where less disk would be left, so that accepted jobs can still be saved."""
+    min_free_bytes: ByteSize = ByteSize(32 * 2**20)
+    """Jobs and uploads are refused where less disk would be left once accepted jobs have ended."""
+    max_stored_bytes: ByteSize | None = None
+    """The most that all jobs' results and samples may take. Set it for PostgreSQL's disk."""
 
     keep_samples_days: PositiveFloat | None = None
     """Intermediate samples are removed this long after a job ends. Unset, never."""

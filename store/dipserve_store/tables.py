@@ -67,6 +67,8 @@ uploads = Table(
     Column("created_at", Double, nullable=False),
     # Set while the file is on its way in or out: no caller sees it, and a crash leaks nothing.
     Column("purge_at", Double),
+    # The process that brought the file in, so that its death is known to have abandoned it.
+    Column("staged_by", Text),
     Index(None, "owner", "number"),
     _index_where("purge_at IS NOT NULL", "purge_at"),
     sqlite_autoincrement=True,
@@ -110,13 +112,34 @@ jobs = Table(
     Column("created_at", Double, nullable=False),
     Column("started_at", Double),
     Column("finished_at", Double),
+    # From then on no caller sees the job or its items, and `clearing` removes their rows.
+    Column("deleted_at", Double),
+    # When a series last had an item claimed, on the count of `owners.turn`.
+    Column("turn", BigInteger, nullable=False, server_default="0"),
+    # What a job or a whole series has yet to store, and what an ended job or item did store.
+    Column("promised_bytes", BigInteger, nullable=False, server_default="0"),
+    Column("stored_bytes", BigInteger, nullable=False, server_default="0"),
     _index_where("item_count IS NULL", "status", "niceness", "number"),
     _index_where("parent_id IS NULL", "status", "number"),
     _index_where("parent_id IS NULL", "owner", "number"),
     _index_where("parent_id IS NULL", "owner", "status", "number"),
+    _index_where("parent_id IS NULL", "owner", "status", "niceness", "number"),
     _index_where("parent_id IS NOT NULL", "parent_id", "number"),
+    _index_where("parent_id IS NOT NULL", "parent_id", "status", "number"),
+    _index_where("promised_bytes > 0", "promised_bytes"),
+    _index_where("deleted_at IS NOT NULL", "deleted_at"),
     _index_where("idempotency_key IS NOT NULL", "owner", "idempotency_key", unique=True),
     sqlite_autoincrement=True,
+)
+
+owners = Table(
+    "owners",
+    metadata,
+    Column("name", Text, primary_key=True),
+    # The number of its last claim, counted over all owners.
+    Column("turn", BigInteger, nullable=False),
+    # That claim began a job, rather than going on with a series.
+    Column("began_job", Boolean, nullable=False),
 )
 
 job_labels = Table(

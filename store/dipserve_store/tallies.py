@@ -5,8 +5,8 @@ import math
 from collections import defaultdict
 
 from sqlalchemy import Connection, select
-from sqlalchemy.dialects import postgresql, sqlite
 
+from .database import upsert
 from .tables import Record, tallies
 
 BUCKET_SECONDS = (0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000, 10_000, math.inf)
@@ -32,11 +32,11 @@ def read(tx: Connection) -> defaultdict[tuple[str, str], float]:
 
 
 def _add(tx: Connection, amounts: dict[tuple[str, str], float]) -> None:
-    upsert = (sqlite.insert if tx.dialect.name == "sqlite" else postgresql.insert)(tallies)
+    new = upsert(tx, tallies)
     tx.execute(
-        upsert.on_conflict_do_update(
+        new.on_conflict_do_update(
             index_elements=["name", "label"],
-            set_={"value": tallies.c.value + upsert.excluded.value},
+            set_={"value": tallies.c.value + new.excluded.value},
         ),
         # Sorted, so that transactions lock the rows in one order.
         [{"name": key[0], "label": key[1], "value": amounts[key]} for key in sorted(amounts)],

@@ -4,10 +4,10 @@ import hashlib
 import secrets
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, exists, func, insert, select, update
 
 from .database import Database, Now, take_turn
 from .errors import Conflict, NotFound
@@ -53,6 +53,7 @@ def stage(
         "size": file.path.stat().st_size,
         "arrays": [array.model_dump(mode="json") for array in arrays],
         "attached": attached,
+        "staged_by": files.presence.id,
     }
     with database.write() as tx:
         take_turn(tx, file.sha256)
@@ -64,6 +65,19 @@ def stage(
 
 def publish(tx: Connection, ids: Collection[str]) -> None:
     tx.execute(update(uploads).where(uploads.c.id.in_(ids)).values(purge_at=None))
+
+
+def unpublished(tx: Connection, ids: Collection[str]) -> Sequence[str]:
+    return tx.scalars(select(uploads.c.id).where(uploads.c.id.in_(ids), ~_VISIBLE)).all()
+
+
+def abandon(tx: Connection, ids: Collection[str]) -> None:
+    """Leaves those that are staged, and were not published, to `purge`."""
+    _hide(tx, uploads.c.id.in_(ids) & ~_VISIBLE)
+
+
+def abandon_staged_by(tx: Connection, process_id: str) -> None:
+    _hide(tx, uploads.c.purge_at.is_not(None) & (uploads.c.staged_by == process_id))
 
 
 def get(tx: Connection, caller: Caller, upload_id: str, *, lock: bool = False) -> Record:
@@ -79,6 +93,7 @@ def search(
     *,
     sha256: str | None,
     name: str | None,
+    unused: bool | None = None,
     before: int | None,
     limit: int,
 ) -> Sequence[Record]:
@@ -88,16 +103,27 @@ def search(
         query = query.where(uploads.c.sha256 == sha256)
     if name is not None:
         query = query.where(uploads.c.name == name)
+    if unused is not None:
+        used = exists().where(job_uploads.c.upload_id == uploads.c.id)
+        query = query.where(~used if unused else used)
     if before is not None:
         query = query.where(uploads.c.number < before)
     return tx.execute(query.order_by(uploads.c.number.desc()).limit(limit)).all()
 
 
+def users(tx: Connection, caller: Caller, upload_id: str, limit: int) -> tuple[int, Sequence[str]]:
+    """How many jobs name the upload, and the newest of them that the caller may see."""
+    names_it = job_uploads.c.upload_id == upload_id
+    count = tx.scalar(select(func.count()).where(names_it)) or 0
+    ids = select(jobs.c.id).join(job_uploads).where(names_it, caller.sees(jobs))
+    return count, tx.scalars(ids.order_by(jobs.c.number.desc()).limit(limit)).all()
+
+
 def discard(tx: Connection, caller: Caller, upload_id: str) -> None:
     """Hides the upload; `purge` then removes it."""
     get(tx, caller, upload_id, lock=True)
-    users = select(jobs.c.id).join(job_uploads).where(job_uploads.c.upload_id == upload_id)
-    if tx.scalar(users.where(jobs.c.status.in_(UNFINISHED)).limit(1)):
+    naming = select(jobs.c.id).join(job_uploads).where(job_uploads.c.upload_id == upload_id)
+    if tx.scalar(naming.where(jobs.c.status.in_(UNFINISHED)).limit(1)):
         raise Conflict("An unfinished job uses this upload. Wait for that job, or cancel it.")
     _hide(tx, uploads.c.id == upload_id)
 
@@ -109,18 +135,23 @@ def discard_attachments(tx: Connection, job_id: str) -> None:
     ids = tx.scalars(attached.order_by(uploads.c.id).with_for_update()).all()
     shared = exists().where(job_uploads.c.upload_id == uploads.c.id, job_uploads.c.job_id != job_id)
     _hide(tx, uploads.c.id.in_(ids) & ~shared)
+    tx.execute(delete(job_uploads).where(job_uploads.c.job_id == job_id))
 
 
 def purge(database: Database, files: Files) -> None:
     """Removes discarded and abandoned uploads, and each file with its last row."""
     with database.read() as tx:
         due = tx.execute(select(uploads).where(uploads.c.purge_at <= Now())).all()
+
+    def remove(tx: Connection, row: Record) -> None:
+        take_turn(tx, row.sha256)
+        others = exists().where(uploads.c.sha256 == row.sha256, uploads.c.id != row.id)
+        if not tx.scalar(select(others)):
+            files.delete(row.sha256)  # Before any change, which a full disk might refuse.
+        tx.execute(delete(uploads).where(uploads.c.id == row.id))
+
     for row in due:
-        with database.write() as tx:
-            take_turn(tx, row.sha256)
-            tx.execute(delete(uploads).where(uploads.c.id == row.id))
-            if not tx.scalar(select(exists().where(uploads.c.sha256 == row.sha256))):
-                files.delete(row.sha256)
+        database.shed(partial(remove, row=row))
 
 
 def _hide(tx: Connection, which: ColumnElement[bool]) -> None:

@@ -2,11 +2,14 @@
 
 import random
 import signal
+import socket
 import time
 
 import psutil
 import pytest
+from sqlalchemy import update
 
+from dipserve_store import tables
 from dipserve_store.broker import Publisher
 from dipserve_store.settings import Settings
 from tests.support.api import ENDLESS, ok, small_task
@@ -32,11 +35,24 @@ def test_the_api_is_killed_between_commit_and_publish(deployment, faults):
     assert ran_once(deployment.serve().api, job_id)
 
 
-def test_the_whole_service_is_killed(deployment, long_job):
-    service = deployment.serve(workers=1)
+def test_the_whole_service_is_killed_and_resumes_at_once(deployment, long_job):
+    service = deployment.serve(workers=1, lease_seconds=3600)
     job, waiting = long_job(service.api), service.api.submit(small_task())
-    service.kill()
+    (dead,) = service.api.items("/v1/workers")
+
+    def partial_uploads():
+        return list(deployment.folder.glob("data/uploads/incoming/*/*/*"))
+
+    with socket.create_connection(("127.0.0.1", service.port)) as connection:
+        head = "POST /v1/uploads?name=k.npy HTTP/1.1\r\nHost: localhost\r\nContent-Length: 900000"
+        connection.sendall(f"{head}\r\n\r\n".encode() + bytes(10_000))
+        wait_for(partial_uploads, "the upload to begin")
+        service.kill()
+    with deployment.database.write() as tx:  # However slow the start, it would count as alive.
+        tx.execute(update(tables.workers).values(alive_until=time.time() + 3600))
     service.start()
+    service.api.until(job.id, lambda job: job["attempts"] == 2, "the second attempt")
+    assert dead["id"] not in service.api.get("/v1/workers").text and not partial_uploads()
     job.check_resumed(service.api)
     assert ran_once(service.api, waiting)
 

@@ -28,6 +28,8 @@ def faulty(fault):
 def test_a_killed_workers_job_resumes_when_its_lease_ends(deployment, long_job, method):
     api, worker = deployment.serve().api, deployment.worker()
     job = long_job(api, method)
+    (folder,) = deployment.folder.glob(f"data/*/incoming/*.{deployment.stored(job.id).worker_id}")
+    folder.rmdir()  # As on another machine, only its silence shows that it has died.
     worker.kill()
     deployment.worker()
     job.check_resumed(api)
@@ -127,6 +129,19 @@ def test_a_job_with_an_unusable_checkpoint_starts_afresh(deployment, long_job):
     deployment.worker()
     assert api.result(job.id).shape == (16, 16)
     assert api.statuses(job.id)[-2]["step"] == 0
+
+
+def test_a_solver_that_starts_again_leaves_one_history(deployment):
+    api, worker = deployment.serve().api, deployment.worker()
+    job_id = api.submit(small_task(steps=160, labels={"fault": "ignores its checkpoint"}))
+    wait_for(lambda: deployment.stored(job_id).checkpoint_step > 20, "a checkpoint")
+    worker.stop()
+    deployment.worker(FAULTY_WORKER)
+    assert api.result(job_id).shape == (16, 16)
+    told = [(kind, data["step"]) for _, kind, data in api.events(job_id) if kind != "status"]
+    assert [step for kind, step in told if kind == "sample"] == list(range(10, 161, 10))
+    steps = [step for kind, step in told if kind == "progress"]
+    assert steps == sorted(set(steps)) and steps[0] <= 10
 
 
 def test_a_large_job_waits_for_the_worker_that_it_fits(deployment):

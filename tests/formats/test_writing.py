@@ -11,7 +11,7 @@ from scipy.io import loadmat
 
 from dipserve_models.simulation import sample_image
 from dipserve_models.task import Reconstruction
-from dipserve_store.formats import encode_array, encode_result
+from dipserve_store.formats import encode_array, encode_result, mat5_writing, png_writing, slabs
 
 rng = np.random.default_rng(0)
 REPORT = {"misfit": None, "sigma": 1e-7, "warnings": ["σ is a guess"]}
@@ -79,3 +79,29 @@ def test_a_stack_is_a_montage_on_one_scale():
 @pytest.mark.parametrize("value", [0, -3, 1e30, np.nan, np.inf])
 def test_a_flat_result_has_a_preview(value):
     assert np.ptp(png(np.full((16, 16), value))) == 0
+
+
+@pytest.fixture
+def small_slabs(monkeypatch):
+    """As if the tests' arrays were large."""
+
+    def of(size):
+        for module in (slabs, mat5_writing, png_writing):
+            monkeypatch.setattr(module, "SLAB_BYTES", size)
+
+    return of
+
+
+@pytest.mark.parametrize("slab_bytes", [100, 700, 6000])
+@pytest.mark.parametrize("shape", [(37, 50), (5, 17, 21), (4, 17, 19, 3)])
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_a_result_written_in_slabs_is_the_same(shape, dtype, slab_bytes, small_slabs):
+    field = rng.standard_normal((*shape, 2)) @ [1, 1j]
+    image = (field if "complex" in dtype else field.real).astype(dtype)
+    result, whole = Reconstruction(image, abs(image), 2 * image, REPORT), png(image)
+    small_slabs(slab_bytes)
+    for format, read in OPEN.items():
+        saved = read(io.BytesIO(encode_result(result, format)))
+        assert_array_equal(saved["image"][()], image, strict=True)
+    assert_array_equal(tifffile.imread(io.BytesIO(encode_array(image, "tiff"))), image)
+    assert abs(png(image).astype(int) - whole).max() <= 2

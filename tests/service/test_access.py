@@ -1,11 +1,16 @@
 """Keys, and what a service without any lets in."""
 
+import itertools
+import re
 import socket
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urljoin
 
 import httpx
 import pytest
 
-from tests.support.api import Api, npy, ok, parts, small_task
+from dipserve_store import keys
+from tests.support.api import ENDLESS, Api, npy, ok, parts, small_task
 from tests.support.service import Deployment, running_service
 
 
@@ -33,7 +38,7 @@ def test_no_route_reaches_another_keys_job_or_upload(lab):
         ("post", "/v1/jobs/check"): bob.post("/v1/jobs/check", json=task).status_code == 422,
         ("get", "/v1/jobs"): bob.items("/v1/jobs", label="of=alice") == []
         and all(each["owner"] == "bob" for each in bob.items("/v1/jobs")),
-        ("get", "/v1/uploads"): upload not in bob.items("/v1/uploads", sha256=upload["sha256"]),
+        ("get", "/v1/uploads"): upload["id"] not in bob.get("/v1/uploads").text,
         ("post", "/v1/uploads"): bob.upload("k.npy", npy(small_task()["instrument"]["kspace"]))[
             "id"
         ]
@@ -65,6 +70,27 @@ def test_every_route_but_the_health_checks_needs_a_key(lab, key):
         assert reply.status_code == (200 if path in ("/healthz", "/readyz") else 401), path
 
 
+def test_revoking_a_key_ends_its_streams_and_held_replies(lab):
+    api = Api(lab.service.url, lab.deployment.create_key("leaver"))
+    job_id = api.submit(small_task(ENDLESS))
+    with ThreadPoolExecutor(1) as pool:
+        held = pool.submit(api.get, f"/v1/jobs/{job_id}?wait=60")
+        events = api.events(job_id)
+        next(data for _, kind, data in events if kind == "progress")
+        with lab.deployment.database.write() as tx:
+            keys.revoke(tx, "leaver")
+            keys.create(tx, "leaver")  # Its successor is another key.
+        assert len(list(itertools.islice(events, 20))) < 20
+        assert held.result().status_code == 401
+    assert lab.admin.job(job_id)["status"] == "running"
+
+
+def test_a_command_says_when_it_has_made_a_new_data_folder(tmp_path):
+    first, second = (Deployment(tmp_path).run("keys", "create", name) for name in "ab")
+    assert "new data folder" in first.stderr and str(tmp_path / "data") in first.stderr
+    assert first.stdout.startswith("dip_") and second.stderr == ""
+
+
 def test_a_stranger_is_refused_before_sending_a_body(lab):
     with socket.create_connection(("127.0.0.1", lab.service.port), timeout=30) as connection:
         connection.sendall(
@@ -77,6 +103,19 @@ def test_a_stranger_is_refused_before_sending_a_body(lab):
 def test_the_docs_need_no_other_host(service):
     page = ok(service.api.get("/docs")).text
     assert "swagger-ui-bundle.js" in page and "://" not in page
+
+
+def test_the_docs_work_under_a_proxys_path_prefix(service):
+    def through_proxy(url):
+        assert url.startswith("/lab/dipserve/")
+        return ok(service.api.get(url.removeprefix("/lab/dipserve")))
+
+    page = "/lab/dipserve/docs"
+    links = re.findall(r"""(?:src=|href=|url: )["']([^"']+)""", through_proxy(page).text)
+    *_, document = [through_proxy(urljoin(page, link)) for link in links]
+    (server,) = document.json()["servers"]
+    through_proxy(urljoin(urljoin(page, links[-1]), server["url"]) + "v1/jobs")
+    assert len(links) == 4
 
 
 @pytest.mark.parametrize(

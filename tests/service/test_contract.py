@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from tests.support.api import npy, small_task
+from tests.support.processes import peak_memory
 from tests.support.service import running_service
 
 pytestmark = pytest.mark.slow
@@ -55,7 +56,6 @@ def test_a_gibibyte_upload_raises_memory_by_under_100_mb(route):
         before = psutil.Process(service.pid).memory_info().rss
         reply = service.api.post(route, content=body, headers=headers, timeout=600)
         assert reply.is_success, reply.text
-        status = Path(f"/proc/{service.pid}/status").read_text()
-    peak = int(status.partition("VmHWM:")[2].split()[0]) * 1024
+        peak = peak_memory(service.pid)
     print(f"The API grew by {(peak - before) / 1e6:.1f} MB.")
     assert peak - before < 100e6

@@ -7,8 +7,10 @@ import sys
 import numpy as np
 import psutil
 
+from dipserve.supervisor import plan_devices
 from tests.support.api import ENDLESS, npy, ok, small_task
 from tests.support.processes import wait_for
+from tests.support.service import Deployment
 
 
 def test_upload_watch_and_download(deployment):
@@ -54,3 +56,11 @@ def test_upload_watch_and_download(deployment):
     assert service.stop() == 0
     assert not worker.is_running()
     deployment.serve().api.until(endless, lambda job: job["status"] == "queued", "the hand-back")
+
+
+def test_serve_hands_its_devices_to_its_workers(tmp_path):
+    assert plan_devices(3, ["cuda:1", "cpu"]) == ["cuda:1", "cpu", "cuda:1"]
+    with Deployment(tmp_path) as deployment:
+        assert "cuda:N" in deployment.run("serve", "--device", "gpu").stderr
+        service = psutil.Process(deployment.serve("--device", "cpu", workers=1).pid)
+        wait_for(lambda: any("cpu" in each.cmdline() for each in service.children()), "the worker")

@@ -15,7 +15,7 @@ from scipy.io import loadmat
 from sqlalchemy import func, select
 
 from dipserve_store import tables
-from tests.support.api import ENDLESS, npy, ok, parts, small_task
+from tests.support.api import ENDLESS, Api, npy, ok, parts, small_task
 
 
 def occupy_workers(api):
@@ -54,6 +54,36 @@ def test_an_idempotency_key_gives_one_job_however_often_it_is_sent(lab, api):
         assert (refused.status_code, refused.json()["field"]) == (422, "Idempotency-Key")
 
 
+def test_a_file_sent_by_racing_submits_goes_with_their_one_job(lab, api):
+    task, headers = small_task(), {"Idempotency-Key": secrets.token_hex()}
+    task["instrument"]["kspace"] = kspace = task["instrument"]["kspace"] * 5.4321
+    stored = lab.deployment.folder / "data/uploads" / hashlib.sha256(npy(kspace)).hexdigest()
+    with ThreadPoolExecutor(8) as pool:
+        (job_id,) = set(pool.map(lambda _: api.submit(task, headers=headers), range(8)))
+    assert api.result(job_id).shape == (16, 16) and stored.exists()
+    ok(api.delete(f"/v1/jobs/{job_id}"))
+    assert not stored.exists()
+    assert api.submit(task, headers=headers) != job_id
+
+
+def test_uploads_tell_what_uses_them_and_the_unused_can_be_cleared(lab):
+    key = lab.deployment.create_key("tidy")
+    api = Api(lab.service.url, key)
+    used, unused = (api.upload(name, npy(small_task()["reference"])) for name in ("a.npy", "b.npy"))
+    ids = [api.submit(small_task(reference=used["id"])) for _ in range(2)]
+    now = ok(api.get(f"/v1/uploads/{used['id']}")).json()
+    assert (now["jobs"], now["job_count"], now["attached"]) == (ids[::-1], 2, False)
+    assert api.items("/v1/uploads", unused=True) == [unused] and unused["jobs"] == []
+
+    command = ["uploads", "--unused", "--delete"]
+    assert "b.npy" in lab.deployment.run(*command, url=lab.service.url, api_key=key).stdout
+    assert {each["name"] for each in api.items("/v1/uploads")} == {
+        "kspace.npy",
+        "mask.npy",
+        "a.npy",
+    }
+
+
 def test_events_tell_the_whole_story_and_resume(api):
     job_id = api.submit(small_task(steps=32))
     live = list(api.events(job_id))
@@ -62,6 +92,8 @@ def test_events_tell_the_whole_story_and_resume(api):
     sampled = [data for _, kind, data in live if kind == "sample"]
     assert sampled == api.items(f"/v1/jobs/{job_id}/samples") != []
     assert list(api.events(job_id, headers={"Last-Event-ID": str(live[4][0])})) == live[5:]
+    seen_all = api.get(f"/v1/jobs/{job_id}/events", headers={"Last-Event-ID": str(live[-1][0])})
+    assert seen_all.status_code == 204
 
 
 def test_listing_pages_and_filters(api):

@@ -14,17 +14,21 @@ from sqlalchemy import inspect, select, text, update
 
 from dipserve_models.task import Progress, Reconstruction, Sample
 from dipserve_store import artifacts, attempts, events, jobs, lifecycle, retention, tables, tallies
+from dipserve_store.clearing import clear_deleted_jobs
 from dipserve_store.database import Database
-from dipserve_store.errors import Conflict, DiskFull, LeaseLost, NotFound, StoreError
+from dipserve_store.errors import Broken, Conflict, DiskFull, LeaseLost, NotFound, StoreError
 from dipserve_store.files import open_files
 from dipserve_store.keys import LOCAL_USER
 from dipserve_store.lifecycle import Lease
 from dipserve_store.migrations import migrate
+from dipserve_store.outages import patiently
+from dipserve_store.samples import Packed
 from dipserve_store.settings import Settings
 from dipserve_store.status import ENDED
 from tests.support.stored_jobs import PLAN, claim
 
 IMAGE = np.ones((16, 16))
+SAMPLE = Packed.of(Sample(1, IMAGE, IMAGE))
 RESULT = Reconstruction(IMAGE, IMAGE, IMAGE, {"warnings": []})
 
 
@@ -63,6 +67,16 @@ def test_a_database_from_a_newer_version_is_refused(database):
         migrate(database)
 
 
+def test_an_sql_error_is_not_waited_out(database):
+    def wrong_statement():
+        with database.read() as tx:
+            tx.execute(text("SELECT no_such_column FROM jobs"))
+
+    with pytest.raises(Broken) as raised:
+        patiently(wrong_statement, seconds=1)
+    assert "no_such_column" in str(raised.value.__cause__)
+
+
 def test_a_worker_claims_only_what_fits(database):
     with database.write() as tx:
         large, small = add(tx, memory_bytes=200), add(tx, memory_bytes=100)
@@ -82,7 +96,7 @@ def test_a_replaced_attempt_can_write_nothing(database):
         for write, *arguments in [
             (attempts.renew, 60),
             (attempts.save_progress, [Progress(1, 9, None, None, 0, None)]),
-            (attempts.save_samples, [Sample(1, IMAGE, IMAGE)]),
+            (attempts.save_samples, [SAMPLE]),
             (attempts.save_checkpoint, 1, b"state"),
             (lifecycle.succeed, RESULT),
             (lifecycle.fail, "reason"),
@@ -154,7 +168,7 @@ def test_retention_removes_only_what_it_is_told_to(deployment, database):
     with database.write() as tx:
         old, recent = add(tx), add(tx)
         while lease := claim(tx):
-            attempts.save_samples(tx, lease, [Sample(1, IMAGE, IMAGE)])
+            attempts.save_samples(tx, lease, [SAMPLE])
             lifecycle.succeed(tx, lease, RESULT)
         waiting = add(tx)
         tx.execute(update(tables.jobs).values(created_at=0))
@@ -163,6 +177,7 @@ def test_retention_removes_only_what_it_is_told_to(deployment, database):
     def kept_after_sweep(**days):
         settings = Settings(**deployment.settings, **days)
         retention.sweep(database, open_files(settings), settings)
+        clear_deleted_jobs(database)
         with database.read() as tx:
             assert status(tx, waiting) == "queued"
             return set(tx.execute(select(tables.artifacts.c["job_id", "kind"])).all())
@@ -180,7 +195,8 @@ def test_deleting_a_job_frees_the_disk(tmp_path):
         attempts.save_checkpoint(tx, claim(tx), 1, bytes(10**7))
     with database.write() as tx:
         lifecycle.remove(tx, job_id)
-    assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 10**6
+    clear_deleted_jobs(database)
+    assert database.file.stat().st_size < 10**6
 
 
 def test_a_full_database_says_so_and_keeps_the_job(tmp_path):

@@ -24,6 +24,8 @@ def faulty_run(task, arrays, **options):
             time.sleep(3600)
         case "hang with the GIL":
             ctypes.PyDLL(None).sleep(3600)
+        case "ignores its checkpoint":
+            options["resume"] = None
         case "memory":
             torch.empty(2**60, dtype=torch.uint8)
         case "cuda once" if not Path("cuda-failed").exists():

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+import psutil
 import structlog
 import torch
 from sqlalchemy import Connection
@@ -21,7 +22,7 @@ from dipserve_models.task import (
 )
 from dipserve_store import artifacts, attempts, lifecycle
 from dipserve_store.database import Database
-from dipserve_store.errors import LeaseLost
+from dipserve_store.errors import Broken, LeaseLost
 from dipserve_store.files import Files
 from dipserve_store.formats import read_array
 from dipserve_store.jobs import Input
@@ -29,6 +30,7 @@ from dipserve_store.lifecycle import Lease
 from dipserve_store.outages import patiently
 from dipserve_store.settings import Settings
 from dipserve_store.tables import Record
+from dipserve_store.workers import Identity
 
 from .recorder import Recorder
 
@@ -36,19 +38,18 @@ log = structlog.get_logger()
 
 
 class Runner:
-    def __init__(self, settings: Settings, database: Database, files: Files, device: str) -> None:
+    def __init__(
+        self, settings: Settings, database: Database, files: Files, worker: Identity
+    ) -> None:
         self._settings, self._database, self._files = settings, database, files
-        self._device = device
-        self._series: tuple[str, dict[str, Array]] | None = None
+        self._device, self._memory_bytes = worker.device, worker.memory_bytes
+        self._series: dict[str, dict[str, Array]] = {}
         self.stopping = threading.Event()
         self.needs_restart = False
         """After a CUDA error, or with its memory used up, a process cannot be trusted."""
 
     def run(self, job: Record) -> None:
-        lease = Lease(job.id, job.attempt)
-        recorder = Recorder(
-            self._database, self._settings, lease, self.stopping, finish=job.finish_requested
-        )
+        recorder = Recorder(self._database, self._settings, job, self.stopping)
         with structlog.contextvars.bound_contextvars(job_id=job.id, attempt=job.attempt), recorder:
             log.info("job started", step=job.checkpoint_step)
             try:
@@ -57,7 +58,7 @@ class Runner:
                 log.info("job dropped", reason="cancelled, deleted or given to another worker")
 
     def forget_series(self) -> None:
-        self._series = None
+        self._series.clear()
 
     def _attempt(self, job: Record, recorder: Recorder) -> None:
         try:
@@ -77,6 +78,8 @@ class Runner:
             log.info("job failed", reason=str(error))
             return partial(lifecycle.fail, reason=str(error))
         log.error("job crashed", exc_info=error)
+        if isinstance(error, Broken):
+            return partial(lifecycle.fail, reason=str(error))
         summary = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:500]}"
         if (cause := _device_fault(error)) is not None:
             self.needs_restart = True
@@ -84,7 +87,7 @@ class Runner:
         reason = f"The reconstruction crashed ({summary})."
 
         def start_afresh(tx: Connection, lease: Lease) -> None:
-            attempts.save_checkpoint(tx, lease, 0, b"")
+            attempts.start_again(tx, lease)
             lifecycle.strike(tx, lease, reason)
 
         # A checkpoint from another version or another kind of device may be the only fault.
@@ -109,14 +112,20 @@ class Runner:
         return replace(result, report={**result.report, "inputs": hashes})
 
     def _arrays(self, job: Record) -> dict[str, Array]:
-        """A series' files are read once for all the items that this worker takes in a row."""
-        if self._series and self._series[0] == job.parent_id:
-            return self._series[1]
-        self.forget_series()
-        arrays = {field: self._read(field, each) for field, each in job.inputs.items()}
+        """A series' files are read once, and kept through other jobs' turns if memory allows."""
+        arrays = self._series.pop(job.parent_id, None)
+        spare = self._spare_bytes(job)
+        while self._series and _size(*self._series.values()) > spare:
+            self._series.popitem()  # The latest used, whose next turn is the furthest off.
+        if arrays is None:
+            arrays = {field: self._read(field, each) for field, each in job.inputs.items()}
         if job.parent_id:
-            self._series = job.parent_id, arrays
+            self._series[job.parent_id] = arrays
         return arrays
+
+    def _spare_bytes(self, job: Record) -> float:
+        free = psutil.virtual_memory().available + _size(*self._series.values())
+        return float(max(min(free, self._memory_bytes) - job.memory_bytes, 0) / 4)
 
     def _read(self, field: str, source: Input) -> Array:
         try:
@@ -130,6 +139,10 @@ class Runner:
         except TaskError as error:
             message = error.message
         raise TaskError(field_path(field), message)
+
+
+def _size(*series: dict[str, Array]) -> int:
+    return sum(array.nbytes for arrays in series for array in arrays.values())
 
 
 def _device_fault(error: Exception) -> str | None:

@@ -14,7 +14,7 @@ import structlog
 from dipserve_models import loop
 from dipserve_models.simulation import simulate
 from dipserve_models.task import split_task
-from dipserve_store import broker, lifecycle, workers
+from dipserve_store import broker, lifecycle, retention, workers
 from dipserve_store.database import Database
 from dipserve_store.errors import LeaseLost, Unavailable
 from dipserve_store.files import open_files
@@ -33,9 +33,8 @@ class Worker:
         self._settings = settings
         self._database = Database.open(settings)
         self._resources = Resources(settings, device, siblings)
-        self._runner = Runner(
-            settings, self._database, open_files(settings), self._resources.identity.device
-        )
+        self._files = open_files(settings, self._resources.identity.id)
+        self._runner = Runner(settings, self._database, self._files, self._resources.identity)
         self._busy, self._reporting = threading.Lock(), threading.Lock()
         self._alive_seconds = min(settings.lease_seconds, 20)
 
@@ -44,6 +43,7 @@ class Worker:
         identity = self._resources.identity
         structlog.contextvars.bind_contextvars(worker_id=identity.id)
         self._warm_up()
+        patiently(lambda: retention.clear_departed(self._database, self._files))
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self._runner.stopping.set())
         threading.Thread(target=self._exit_when_stopped, daemon=True).start()
@@ -78,6 +78,7 @@ class Worker:
         while True:
             with self._reporting, suppress(Unavailable), self._database.write() as tx:
                 workers.report_alive(tx, self._resources.identity, self._alive_seconds)
+            self._files.presence.touch()
             time.sleep(self._alive_seconds / 4)
 
     def _work_off_queue(self) -> None:

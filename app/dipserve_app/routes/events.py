@@ -6,12 +6,12 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from typing import Annotated
 
-from fastapi import APIRouter, Header
+from fastapi import APIRouter, Header, Response
 from fastapi.responses import StreamingResponse
 from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
 from sqlalchemy import Connection
 
-from dipserve_store import events, jobs
+from dipserve_store import events, jobs, keys
 from dipserve_store.errors import StoreError
 from dipserve_store.keys import Caller
 from dipserve_store.status import UNFINISHED
@@ -37,14 +37,20 @@ class _EventStream(StreamingResponse):
 @router.get("/v1/jobs/{id}/events", response_class=_EventStream, responses=EVENTS_REPLY)
 async def stream_events(
     job: JobDep, service: ServiceDep, caller: CallerDep, last_event_id: LastEventId = 0
-) -> _EventStream:
+) -> Response:
     """Server-sent `status`, `progress` and `sample` events, from the job's start to its end."""
+    if job.status not in UNFINISHED and not await service.read(
+        lambda tx: events.any_since(tx, job.id, last_event_id)
+    ):
+        return Response(status_code=204)  # Only this stops a browser's EventSource for good.
     unbuffered = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
     return _EventStream(_follow(service, caller, job.id, last_event_id), headers=unbuffered)
 
 
 async def _follow(service: Service, caller: Caller, job_id: str, seen: int) -> AsyncIterator[bytes]:
     def news(tx: Connection) -> tuple[bool, Sequence[Record]]:
+        if not keys.still_admits(tx, caller):
+            return False, []
         # The status is read first, so that no event before the end is missed.
         goes_on = jobs.get(tx, caller, job_id).status in UNFINISHED
         return goes_on, events.since(tx, job_id, seen)

@@ -6,19 +6,21 @@ from typing import Annotated
 
 import structlog
 from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from pydantic import StringConstraints
 from sqlalchemy import Connection
 
-from dipserve_store import jobs, lifecycle
+from dipserve_store import jobs, keys, lifecycle, space
 from dipserve_store.keys import Caller
 from dipserve_store.status import UNFINISHED, Status
+from dipserve_store.tables import Record
 
+from ..access import unauthorized
 from ..admission import Admission
 from ..intake import SubmissionDep
 from ..openapi import TASK_BODY
 from ..schemas import Check, Cursor, Job, Limit, Page, TextFilter
 from ..service import CallerDep, JobDep, Service, ServiceDep, pause_since
-from .uploads import purge_soon
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 log = structlog.get_logger()
@@ -57,9 +59,14 @@ def submit_job(
 
 @router.post("/check", openapi_extra=TASK_BODY)
 def check_job(service: ServiceDep, caller: CallerDep, submission: SubmissionDep) -> Check:
-    """Validates the same body, and estimates memory and time. Nothing is queued or stored."""
+    """Validates the same body, and estimates memory, time and storage. Nothing is kept."""
     plan = Admission(service, caller, submission).check()
-    return Check.model_validate(vars(plan) | {"task": plan.task.model_dump(mode="json")})
+    with service.database.read() as tx:
+        size, room = space.needed(plan), space.for_jobs(tx, service.settings)
+    task = plan.task.model_dump(mode="json")
+    return Check.model_validate(
+        vars(plan) | {"task": task, "storage_bytes": size, "storage_fits": size <= room}
+    )
 
 
 @router.get("")
@@ -92,11 +99,17 @@ async def get_job(
 ) -> Job:
     """The job. With `wait`, the reply comes when the job ends or the time has passed."""
     job_id, started = job.id, time.monotonic()
+
+    def look(tx: Connection) -> Record:
+        if not keys.still_admits(tx, caller):
+            raise unauthorized("The API key is missing or revoked.")
+        return jobs.get(tx, caller, job_id)
+
     while job.status in UNFINISHED and time.monotonic() < started + wait:
         if service.stopping() or await request.is_disconnected():
             break
         await pause_since(started)
-        job = await service.read(lambda tx: jobs.get(tx, caller, job_id))
+        job = await service.read(look)
     return Job.of(job)
 
 
@@ -113,12 +126,11 @@ def finish_job(job: JobDep, service: ServiceDep, caller: CallerDep) -> Job:
 
 
 @router.delete("/{id}", status_code=204)
-def delete_job(job: JobDep, service: ServiceDep) -> None:
+async def delete_job(job: JobDep, service: ServiceDep) -> None:
     """Stops the job if it runs, and removes it with its samples, its result and its own files."""
-    with service.database.write() as tx:
-        lifecycle.remove(tx, job.id)
+    await run_in_threadpool(service.database.shed, lambda tx: lifecycle.remove(tx, job.id))
     log.info("job deleted", job_id=job.id)
-    purge_soon(service)
+    await service.freeing_space(lambda tx: jobs.is_cleared(tx, job.id))
 
 
 def _steer(

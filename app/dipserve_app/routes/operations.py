@@ -12,6 +12,8 @@ from ..service import CallerDep, ServiceDep
 
 router = APIRouter(tags=["operations"])
 
+_SMALL_JOB_BYTES = 2**20
+
 
 @router.get("/v1/workers")
 def list_workers(service: ServiceDep, caller: CallerDep) -> Workers:
@@ -32,9 +34,11 @@ async def liveness() -> Health:
 
 @router.get("/readyz")
 def readiness(service: ServiceDep) -> Health:
-    """200 once the database and the broker answer and a worker is alive. It needs no key."""
+    """200 while there is room, database and broker answer, and a worker lives. It needs no key."""
     with service.database.read() as tx:
-        alive = workers.alive(tx)
+        alive, room = workers.alive(tx), service.room(tx)
+    if room < _SMALL_JOB_BYTES:
+        raise HTTPException(503, "The disk is full. Delete old jobs or uploads, or add space.")
     if not service.dispatcher.broker_answers:
         raise HTTPException(503, "The broker does not answer. Jobs are accepted, and wait.")
     if not alive:
@@ -45,5 +49,5 @@ def readiness(service: ServiceDep) -> Health:
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(service: ServiceDep) -> Response:
     """Prometheus metrics of the whole service, the same from every replica."""
-    text = generate_latest(StoreMetrics(service.database))
+    text = generate_latest(StoreMetrics(service))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

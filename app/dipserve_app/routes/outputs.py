@@ -2,14 +2,15 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 
-from dipserve_models.task import Reconstruction
-from dipserve_store import artifacts, events, jobs
+from dipserve_store import artifacts, events, outputs
 from dipserve_store.errors import Conflict
-from dipserve_store.formats import ARRAY_FORMATS, MEDIA_TYPES, encode_array, encode_result
+from dipserve_store.formats import ARRAY_FORMATS, MEDIA_TYPES
+from dipserve_store.formats.writing import check_fits, write_bundle
 from dipserve_store.status import Status
 
+from ..downloads import Download
 from ..openapi import file_reply
 from ..schemas import Page, ProgressPoint, Sample
 from ..service import JobDep, ServiceDep
@@ -42,39 +43,40 @@ def list_samples(job: JobDep, service: ServiceDep) -> Page[Sample]:
 def get_sample(
     job: JobDep,
     service: ServiceDep,
+    request: Request,
     step: Annotated[int, Path(ge=0, lt=2**63)],
     array: Annotated[
         Literal["image", "mean"], Query(description="`mean` is the estimate so far.")
     ] = "image",
     format: ArrayFormat = "npy",
 ) -> Response:
-    """One intermediate sample, in the result's units."""
-    with service.database.read() as tx:
-        values = artifacts.load_array(tx, job.id, "sample", array, step)
-    return _file(encode_array(values, format), f"{job.id}-{array}-{step}", format)
+    """One intermediate sample, in the result's shape and units, at lower precision."""
+    values = outputs.sample(service.database, job.id, array, step)
+    # Another attempt makes the sample again, perhaps on another device.
+    download = Download(service, request, f"{job.id}-{array}-{step}", format)
+    return download.of_array(values, tag=f"-{job.attempt}")
 
 
 @router.get("/result", response_class=Response, responses=file_reply(MEDIA_TYPES))
 def get_result(
     job: JobDep,
     service: ServiceDep,
+    request: Request,
     array: Literal["image", "std", "baseline"] = "image",
     format: ResultFormat = "npy",
 ) -> Response:
-    """The result; for a series, stacked along axis 0. 409 until it exists."""
+    """The result; for a series, stacked along axis 0. 409 until it exists. It takes `Range`."""
     if job.status != Status.SUCCEEDED:
         raise Conflict(
             f"The job has no result: its status is {job.status}. {job.error or ''}".strip()
         )
-    names = [array] if format in ARRAY_FORMATS else artifacts.RESULT_ARRAYS
-    with service.database.read() as tx:
-        arrays = {name: jobs.result_array(tx, job, name) for name in names}
     if format in ARRAY_FORMATS:
-        return _file(encode_array(arrays[array], format), f"{job.id}-{array}", format)
-    return _file(encode_result(Reconstruction(**arrays, report=job.report), format), job.id, format)
-
-
-def _file(data: bytes, stem: str, format: str) -> Response:
-    kind = "inline" if format == "png" else "attachment"
-    headers = {"Content-Disposition": f'{kind}; filename="{stem}.{format}"'}
-    return Response(data, media_type=MEDIA_TYPES[format], headers=headers)
+        values = outputs.result(service.database, job, array)
+        return Download(service, request, f"{job.id}-{array}", format).of_array(values)
+    arrays = {name: outputs.result(service.database, job, name) for name in artifacts.RESULT_ARRAYS}
+    for each in arrays.values():
+        check_fits(each, format)
+    return Download(service, request, job.id, format).written(
+        lambda out: write_bundle(out, arrays, job.report, format),
+        sum(each.nbytes for each in arrays.values()),
+    )

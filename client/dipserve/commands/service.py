@@ -1,5 +1,6 @@
 """Commands that run or administer the service. Each imports what it needs, to keep --help quick."""
 
+import re
 import signal
 import socket
 import sys
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
     from dipserve_store.settings import Settings
 
-_data_dir = click.option(
+data_dir_option = click.option(
     "--data-dir",
     type=click.Path(file_okay=False, path_type=Path),
     help="Holds the database and the uploads.  [default: DIPSERVE_DATA_DIR, or ./dipserve-data]",
@@ -24,13 +25,12 @@ _data_dir = click.option(
 
 
 @contextmanager
-def _configured(data_dir: Path | None, *, patient: bool = False) -> Iterator["Settings"]:
-    """The settings, over an up-to-date database. Expected errors leave without a traceback."""
+def read_settings(data_dir: Path | None) -> Iterator["Settings"]:
+    """Expected errors leave without a traceback."""
     from pydantic import ValidationError
 
     from dipserve_models.task import TaskError
-    from dipserve_store import logs, migrations, outages
-    from dipserve_store.database import Database
+    from dipserve_store import logs
     from dipserve_store.errors import StoreError
     from dipserve_store.settings import Settings
 
@@ -43,15 +43,32 @@ def _configured(data_dir: Path | None, *, patient: bool = False) -> Iterator["Se
         # Not the value itself, which may hold a password.
         raise click.ClickException(f"{name}: {first['msg']}.") from None
     try:
+        yield settings
+    except (StoreError, TaskError, OSError) as error:
+        raise click.ClickException(f"{error}\n{error.__cause__ or ''}".strip()) from None
+
+
+@contextmanager
+def _configured(data_dir: Path | None, *, patient: bool = False) -> Iterator["Settings"]:
+    """The settings, over an up-to-date database."""
+    from dipserve_store import migrations, outages
+    from dipserve_store.database import Database
+
+    with read_settings(data_dir) as settings:
         database = Database.open(settings)
+        is_new = database.file is not None and not database.file.exists()
         if patient:
             outages.patiently(lambda: migrations.migrate(database))
         else:
             migrations.migrate(database)
         database.engine.dispose()
+        if is_new and database.file:
+            click.echo(
+                f"Made a new data folder, with an empty database, at {database.file.parent}. "
+                "If you meant a service that exists, give its --data-dir or DIPSERVE_DATABASE_URL.",
+                err=True,
+            )
         yield settings
-    except (StoreError, TaskError, OSError) as error:
-        raise click.ClickException(f"{error}\n{error.__cause__ or ''}".strip()) from None
 
 
 @contextmanager
@@ -62,16 +79,33 @@ def _transaction(data_dir: Path | None) -> Iterator["Connection"]:
         yield tx
 
 
+def _checked_devices(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> object:
+    """A misspelt one would only show as workers that keep dying."""
+    for name in names:
+        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
+            raise click.BadParameter(f"found {name!r}. Use auto, cpu, cuda or cuda:N.")
+    return names
+
+
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any other needs an API key.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
-@_data_dir
+@data_dir_option
 @click.option(
     "--workers",
     type=click.IntRange(min=0),
-    help="0 runs the API alone.  [default: one for each GPU, or one for the CPU]",
+    help="0 runs the API alone.  [default: one for each device]",
 )
-def serve(host: str, port: int, data_dir: Path | None, workers: int | None) -> None:
+@click.option(
+    "--device",
+    "devices",
+    multiple=True,
+    callback=_checked_devices,
+    help="auto, cpu, cuda or cuda:N. May be repeated.  [default: every GPU, or else the CPU]",
+)
+def serve(
+    host: str, port: int, data_dir: Path | None, workers: int | None, devices: tuple[str, ...]
+) -> None:
     """Run the API, the page and the workers."""
     from dipserve_app import server
     from dipserve_app.service import Service
@@ -84,7 +118,7 @@ def serve(host: str, port: int, data_dir: Path | None, workers: int | None) -> N
         service = Service.open(settings)
         with (
             server.listen(service, host, port) as listener,
-            Supervisor(settings, service.database, plan_devices(workers)),
+            Supervisor(settings, service.database, plan_devices(workers, devices)),
         ):
             address = f"[{host}]" if ":" in host else host
             click.echo(f"dipserve is at http://{address}:{listener.getsockname()[1]}")
@@ -96,7 +130,7 @@ def serve(host: str, port: int, data_dir: Path | None, workers: int | None) -> N
 @click.option(
     "--check", is_flag=True, help="Only tell, by the exit code, if one lives on this host."
 )
-@_data_dir
+@data_dir_option
 def worker(device: str, check: bool, data_dir: Path | None) -> None:
     """Run one worker. On SIGTERM it checkpoints its job and hands it back."""
     if check:
@@ -113,7 +147,7 @@ def worker(device: str, check: bool, data_dir: Path | None) -> None:
 
 
 @click.command()
-@_data_dir
+@data_dir_option
 def migrate(data_dir: Path | None) -> None:
     """Create or upgrade the database's tables."""
     with _configured(data_dir):
@@ -128,7 +162,7 @@ def keys() -> None:
 @keys.command("create")
 @click.argument("name")
 @click.option("--admin", is_flag=True, help="Sees the jobs and uploads of every key.")
-@_data_dir
+@data_dir_option
 def create_key(name: str, admin: bool, data_dir: Path | None) -> None:
     """Print a new key for an instrument or a person. It cannot be shown again."""
     from dipserve_store import keys as store
@@ -139,7 +173,7 @@ def create_key(name: str, admin: bool, data_dir: Path | None) -> None:
 
 
 @keys.command("list")
-@_data_dir
+@data_dir_option
 def list_keys(data_dir: Path | None) -> None:
     """Show each key's name, rights and date."""
     from dipserve_store import keys as store
@@ -155,7 +189,7 @@ def list_keys(data_dir: Path | None) -> None:
 
 @keys.command("revoke")
 @click.argument("name")
-@_data_dir
+@data_dir_option
 def revoke_key(name: str, data_dir: Path | None) -> None:
     """Refuse this key from now on. Its jobs and uploads stay."""
     from dipserve_store import keys as store

@@ -19,9 +19,14 @@ def configure(connection: Connection) -> Config:
 
 def migrate(database: Database) -> None:
     """All or nothing, and safe for many processes to call at once."""
+    database.prepare_file()
     with database.write() as tx:
-        take_turn(tx, "migrate")
-        try:
-            command.upgrade(configure(tx), "head")
-        except CommandError as error:
-            raise StoreError(f"The database is from a newer dipserve. {error}") from None
+        upgrade(tx)
+
+
+def upgrade(tx: Connection, revision: str = "head") -> None:
+    take_turn(tx, "migrate")
+    try:
+        command.upgrade(configure(tx), revision)
+    except CommandError as error:
+        raise StoreError(f"The database is from a newer dipserve. {error}") from None
