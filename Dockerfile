@@ -2,7 +2,11 @@ FROM python:3.11-slim AS build
 RUN python -m venv /opt/dipserve
 COPY constraints.txt /source/
 # torch is most of the image, so it has a layer that changes to the source do not touch.
-RUN /opt/dipserve/bin/pip install --no-cache-dir -c /source/constraints.txt torch
+# TORCH is cpu, or the CUDA version that the GPU and its driver need, such as cu126 or cu130.
+ARG TORCH=cu130
+RUN /opt/dipserve/bin/pip install --no-cache-dir -c /source/constraints.txt torch \
+        --no-deps --index-url "https://download.pytorch.org/whl/$TORCH" \
+    && /opt/dipserve/bin/pip install --no-cache-dir -c /source/constraints.txt torch
 COPY . /source
 RUN /opt/dipserve/bin/pip install --no-cache-dir -c /source/constraints.txt /source
 

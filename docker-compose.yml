@@ -2,7 +2,7 @@
 name: dipserve
 
 x-dipserve: &dipserve
-  build: .
+  build: { context: ., args: { TORCH: cpu } }
   init: true
   restart: unless-stopped
   environment:
@@ -45,6 +45,10 @@ services:
   gpu-worker:
     <<: *worker
     profiles: [gpu]
+    build:
+      context: .
+      args:
+        TORCH: ${DIPSERVE_CUDA:-cu130} # cu126 for a V100, or a driver before 580.
     command: [dipserve, worker, --device, cuda]
     deploy:
       resources:
