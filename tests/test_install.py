@@ -3,6 +3,9 @@
 Dependencies are borrowed from the running environment, so nothing is downloaded.
 """
 
+import importlib.metadata
+import json
+import os
 import re
 import subprocess
 import sys
@@ -12,7 +15,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from packaging.requirements import Requirement
 
+from tests.formats.writers import save_hdf5
+from tests.support.api import small_task
+from tests.support.lowest import requirements
 from tests.support.processes import program
 from tests.support.service import Deployment, Service
 
@@ -77,3 +84,62 @@ def test_an_installed_service_runs_a_job_beside_a_users_own_modules(source, tmp_
         service.kill()
     image, truth = np.load(lab / "image.npy"), np.load(lab / "scan/reference.npy")
     assert np.corrcoef(image.ravel(), truth.ravel())[0, 1] > 0.5
+
+
+def distributions(wanted):
+    """The installed ones that some requirements lead to."""
+    found = {}
+    for requirement in wanted:
+        if requirement.marker is None or requirement.marker.evaluate({"extra": ""}):
+            each = found[requirement.name] = importlib.metadata.distribution(requirement.name)
+            found |= distributions(map(Requirement, each.requires or []))
+    return found
+
+
+@pytest.fixture
+def client_only(tmp_path):
+    """The scripts of an environment that holds the client, what it declares, and nothing else."""
+    venv.create(tmp_path / "venv")
+    own = Path(sysconfig.get_path("purelib", "venv", {"base": str(tmp_path / "venv")}))
+    for each in distributions(requirements(ROOT / "client")).values():
+        for name in {file.parts[0] for file in each.files} - {"..", "__pycache__"}:
+            if not (own / name).exists():
+                (own / name).symlink_to(each.locate_file(name))
+    run(sys.executable, "-m", "pip", "wheel", *OFFLINE, "--wheel-dir", tmp_path, ROOT / "client")
+    into = ["--python", tmp_path / "venv/bin/python"]
+    run(sys.executable, "-m", "pip", *into, "install", *OFFLINE, *tmp_path.glob("*.whl"))
+    files = [Path(top, name) for top, _, names in os.walk(own, followlinks=True) for name in names]
+    assert sum(file.stat().st_size for file in files) < 100e6
+    return tmp_path / "venv/bin"
+
+
+USE_THE_CLIENT = """
+import dipserve, numpy
+result = dipserve.Client().submit("task.json").result()
+result.save("python.npz")
+for lacking in (lambda: dipserve.read("in/scan.h5"), lambda: dipserve.reconstruct("task.json")):
+    try:
+        lacking()
+    except dipserve.DipserveError as error:
+        print(error)
+"""
+
+
+def test_the_client_alone_is_small_and_sends_any_format(client_only, service, tmp_path):
+    assert set(requirements(ROOT / "client")) < set(requirements())
+    settings = {"env": {"DIPSERVE_URL": service.url}, "cwd": tmp_path}
+    dipserve, task = client_only / "dipserve", small_task()
+    (tmp_path / "in").mkdir()
+    save_hdf5(tmp_path / "in/scan.h5", kspace=task["instrument"]["kspace"])
+    instrument = {"kind": "mri", "kspace": "in/scan.h5"}
+    task_text = json.dumps({"instrument": instrument, "method": task["method"]})
+    (tmp_path / "task.json").write_text(task_text)
+
+    job = run(dipserve, "submit", "task.json", **settings).strip()
+    run(dipserve, "download", job, "--wait", "-o", "image.npy", "-o", "image.tif", **settings)
+    watching = ["in", "--task", "task.json", "-o", "out", "--once", "--settle", "0"]
+    run(dipserve, "watch", *watching, **settings)
+    told = run(client_only / "python", "-c", USE_THE_CLIENT, **settings)
+    assert told.count("client-only install") == 2
+    for name in ("out/scan.npz", "python.npz"):
+        assert (np.load(tmp_path / name)["image"] == np.load(tmp_path / "image.npy")).all()

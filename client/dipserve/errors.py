@@ -3,6 +3,8 @@
 import contextlib
 from collections.abc import Iterator
 
+from .installation import ONLY_CLIENT, is_whole
+
 
 class DipserveError(Exception):
     """The base of every error that this package raises."""
@@ -75,3 +77,7 @@ def public_errors() -> Iterator[None]:
         yield
     except TaskError as error:
         raise InvalidTask(str(error), error.field) from None
+    except ModuleNotFoundError as error:
+        if is_whole():
+            raise
+        raise DipserveError(f"This format needs the module {error.name}. {ONLY_CLIENT}") from None

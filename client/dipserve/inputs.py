@@ -21,6 +21,7 @@ from dipserve_models.task import (
 from dipserve_store import formats
 
 from .errors import public_errors
+from .installation import is_whole
 from .sources import FileSource, MemorySource, Source
 
 StrPath = str | os.PathLike[str]
@@ -49,8 +50,9 @@ class Inputs:
         return task, {field: (sources[int(id)], array) for field, (id, array) in places.items()}
 
     def check(self) -> None:
-        """Resolves the task, unless it names an upload, which only the service can see into."""
-        if all(formats.locate(ref, self.sources.get) for ref in self.task.array_refs().values()):
+        """Resolves the task, unless only the service can see into its uploads or its formats."""
+        refs = self.task.array_refs().values()
+        if is_whole() and all(formats.locate(ref, self.sources.get) for ref in refs):
             self.resolve()
 
 

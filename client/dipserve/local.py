@@ -5,7 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from dipserve_models.task import Arrays, Progress, Reconstruction, Task
 
+from .errors import DipserveError
 from .inputs import Inputs, TaskLike, open_inputs
+from .installation import ONLY_CLIENT, is_whole
 from .progress import StepBar
 from .result import Result
 from .sources import sha256
@@ -17,6 +19,8 @@ def reconstruct(task: TaskLike, *, device: str = "auto", progress: bool | None =
     `device` is `auto`, `cpu`, `cuda` or `cuda:N`. `progress` turns the bar on or off; by default
     it shows in terminals and notebooks.
     """
+    if not is_whole():
+        raise DipserveError(f"Send the task to a service, with dipserve.Client. {ONLY_CLIENT}")
     with open_inputs(task) as inputs:
         return reconstruct_inputs(inputs, device, progress)
 

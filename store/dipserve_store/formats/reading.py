@@ -70,6 +70,8 @@ def _scanning(path: Path, name: str, limit: float) -> Iterator[Iterator[Entry]]:
             yield entries
     except Unreadable as reason:
         raise TaskError("", f"{name} {reason}.") from None
+    except ModuleNotFoundError:
+        raise  # The file is not at fault.
     except MemoryError:
         raise TaskError("", f"{name} declares more data than fits in memory.") from None
     except Exception as error:  # Given a damaged file, the libraries raise nearly anything.
