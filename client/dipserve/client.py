@@ -65,7 +65,7 @@ class Client:
         )
 
     def check(self, task: "TaskLike", *, progress: bool | None = None) -> dict[str, Any]:
-        """Validates a task, and gives its filled-in `task`, `memory_bytes` and `seconds`."""
+        """Validates a task, and gives it filled in, with the time, memory and storage it needs."""
         from .sending import send_task
 
         return send_task(self._connection, "/v1/jobs/check", task, {}, progress)

@@ -80,6 +80,13 @@ def test_one_coloured_pixel_is_found_in_any_piece(name, red, tmp_path, load, mon
     assert_array_equal(load(tmp_path / name)["data"], rgb(indices) if red else indices, strict=True)
 
 
+def test_colour_is_found_past_the_only_page_of_a_large_imagej_stack(tmp_path, load):
+    stack = np.zeros((5, 16, 20, 3), np.uint8)
+    stack[-1, -1, -1, 2] = 255
+    tifffile.imwrite(tmp_path / "a.tif", stack, imagej=True, truncate=True)
+    assert_array_equal(load(tmp_path / "a.tif")["data"], stack)
+
+
 @pytest.mark.parametrize("dtype", ["f8", "f4", "i2", "u1", "c8", "c16"])
 def test_matlab_4_is_listed_with_its_types(dtype, tmp_path, load):
     arrays = {"first": np.ones((2, 3), dtype), "text": "words", "last": np.eye(4)}

@@ -19,7 +19,8 @@ _MAX_LINE_LENGTH, _SAMPLE = 2**25, 2**18
 _SHEET_ERROR = re.compile(r"#([A-Z/0]+[!?]|N/A|#+(?=[,;\t]))")
 _NEARLY_NUMBER = re.compile(rf"[-+(]?[\d.,'．， ]+([eE][-+]?\d+)?[-)%]?|{_SHEET_ERROR.pattern}")
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
-_SPACED = re.compile(r"\d +(?!\d{3}\b)[-+]?\d")  # Between such numbers, a comma marks decimals.
+_SPACED = re.compile(r"\d +(?!\d{3}\b)[-+]?\d|^-?\d+,\d+( +-?\d+,\d+)+$")
+"""Numbers that are parted by spaces, so that any comma marks decimals."""
 
 
 class Row(NamedTuple):
@@ -91,6 +92,7 @@ class Rows:
             if len(line) == _MAX_LINE_LENGTH or line.count(self.delimiter) > MAX_COLUMNS:
                 raise Unreadable(f"has too much on line {number + 1}. Save it as .npy")
             line = line.replace("−", "-").replace("\xa0", " ").replace("\u202f", " ")
+            line = line.replace('"', "") if line.count('"') % 2 else line  # No cell spans lines.
             line = line.replace("\t", " ") if self.delimiter == " " else line
             yield "#" if _is_comment(line) else line.strip(" \n\x1a")
 

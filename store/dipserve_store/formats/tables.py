@@ -16,6 +16,7 @@ from .table_rows import Row, Rows
 MAX_BYTES = 2**28
 
 _TOP_CELLS, _NO_CHANCE = 10_000, 5
+_SUMMARIES = {"total", "sum", "mean", "average"}
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _SPLIT_DECIMAL = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 _LEADING_ZERO = re.compile(r"-0,\d+|-?\d+,0\d+")
@@ -56,7 +57,10 @@ def _labels(heading: list[str], top: list[Row]) -> tuple[int, int]:
     if len(top) > 1 and len(first) > 1:
         # pandas and R put an empty heading, or none, over their row numbers.
         unnamed = heading[:1] == [""] and len(heading) == len(first) and all(heading[1:])
-        if unnamed or (len(heading) == len(first) - 1 and side[0] == "1" and _step(side) == 1):
+        numbered = all(map(str.isdecimal, side)) and _is_sorted(side)
+        if unnamed or (
+            len(heading) == len(first) - 1 and numbered and (heading[1:] or side[0] == "1")
+        ):
             return 0, 1
         cornered = not _starts_a_number(first[0]) and all(side[1:]) and _step(first[1:]) == 1
         if cornered and (first[1] == "0" or _step(side[1:]) == 1):
@@ -81,6 +85,8 @@ def _measure(rows: Rows, skipped: int, start: int) -> tuple[int, int, bool, type
         height, blank = height + bool(row.cells), blank + (not row.cells)
         if not any(row.cells):
             continue
+        if start and row.cells[0].lower() in _SUMMARIES:
+            raise Unreadable(f"has a row of {row.cells[0]!r} on line {row.line}. Delete that row")
         end = len(row.cells)  # Notes and empty cells may follow the values.
         while end > start and (not row.cells[end - 1] or _is_word(row, end - 1)):
             end -= 1
@@ -132,7 +138,7 @@ class _Marks:
 
 def _check_decimal_commas(rows: Rows, top: list[Row]) -> None:
     """One column of 0,25 and 1,75 looks like two columns of whole numbers."""
-    lines = {",".join(row.cells): row.line for row in top}
+    lines = {",".join(row.cells): row.line for row in top if len(row.cells) == 2}
     found = list(filter(_LEADING_ZERO.fullmatch, lines))
     if len(rows.heading) != 2 and all(map(_SPLIT_DECIMAL.fullmatch, lines)):
         found += lines

@@ -26,7 +26,7 @@ def describe(name: str, series: TiffPageSeries) -> Entry:
         raise Unreadable("holds L*a*b* colours. Save it as RGB")
     if _is_raw_ycbcr(page) and page.is_subsampled:
         raise Unreadable("holds YCbCr colours that are subsampled, but not by JPEG. Save it as RGB")
-    no_data = page.tags.valueof(_GDAL_NODATA)
+    no_data = _no_data(page)
     palette = _palette(series)
     channels = _channels(series) if palette is None else None
     shape = list(series.shape)
@@ -49,10 +49,18 @@ def describe(name: str, series: TiffPageSeries) -> Entry:
             values = _shown(stored, page)
         if no_data is None:
             return values
-        gaps = stored == float(no_data)
+        gaps = stored == no_data
         return with_gaps(values, gaps.all(-1) if channels else gaps)
 
     return entry(name, shape, dtype if no_data is None else gap_type(dtype), load)
+
+
+def _no_data(page: TiffPage) -> float | None:
+    """tifffile's own `nodata` is 0 both for that value and for none."""
+    try:
+        return float(page.tags.valueof(_GDAL_NODATA, ""))
+    except ValueError:
+        return None
 
 
 def _channels(series: TiffPageSeries) -> int | None:
@@ -174,9 +182,10 @@ def _pieces(series: TiffPageSeries) -> Iterator[Array]:
     step = PIECE_BYTES // (stored.itemsize * key.samplesperpixel) * key.samplesperpixel
     for page in filter(None, series):
         if _is_flat(key):
-            for start in range(0, key.size, step):
+            size = series.size // len(series)  # A large ImageJ stack has one page for all frames.
+            for start in range(0, size, step):
                 offset = page.dataoffsets[0] + start * stored.itemsize
-                values = file.read_array(stored, min(step, key.size - start), offset)
+                values = file.read_array(stored, min(step, size - start), offset)
                 yield values.reshape(-1, key.samplesperpixel)
         elif key.planarconfig == PLANARCONFIG.SEPARATE:
             yield from _parts(np.moveaxis(page.asarray(squeeze=False)[..., 0], 0, -1), step)
