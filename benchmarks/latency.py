@@ -12,7 +12,7 @@ import numpy as np
 from sqlalchemy import insert, select, text
 
 import dipserve
-from dipserve_store import jobs, lifecycle, tables
+from dipserve_store import jobs, lifecycle, tables, turns
 from dipserve_store.keys import Caller
 from tests.support.api import ENDLESS, Api, ok, small_task
 from tests.support.processes import wait_for
@@ -85,11 +85,13 @@ def store_copies(database, template, numbers):
     rows = [
         row
         | {"id": secrets.token_hex(16), "owner": f"key {n // 10 % 10}"}
-        | {"status": "succeeded" if n % 10 else "queued"}
+        | ({"status": "succeeded", "promised_bytes": 0} if n % 10 else {"status": "queued"})
         for n in numbers
     ]
     with database.write() as tx:
         digest = tx.scalar(select(tables.job_labels.c.digest).limit(1))
+        for owner in {row["owner"] for row in rows}:
+            turns.enrol(tx, owner)
         added = tx.execute(insert(tables.jobs).returning(tables.jobs), rows).all()
         labels = [
             {"digest": digest, "job_number": job.number, "status": job.status} for job in added

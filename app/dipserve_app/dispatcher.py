@@ -51,9 +51,9 @@ class Dispatcher:
         self._last_look = self._patient_until = 0.0
 
         def tidy() -> None:
-            self._fail_unfit()
             retention.sweep(database, files, settings)
             self.job_deleted()
+            self._fail_unfit()
 
         def look_for_dead() -> None:
             if retention.clear_departed(database, files):

@@ -1,5 +1,6 @@
 """Every error leaves as an RFC 9457 problem document."""
 
+import errno
 import json
 import reprlib
 from collections.abc import Mapping
@@ -14,7 +15,6 @@ from starlette.requests import ClientDisconnect
 
 from dipserve_models.task import TaskError
 from dipserve_store.errors import (
-    NO_SPACE,
     Broken,
     Conflict,
     DiskFull,
@@ -25,6 +25,7 @@ from dipserve_store.errors import (
 
 MEDIA_TYPE = "application/problem+json"
 _STATUSES = {NotFound: 404, Conflict: 409, DiskFull: 507, Unavailable: 503}
+_NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 log = structlog.get_logger()
 
@@ -65,7 +66,7 @@ def explain(error: Exception) -> Response:
             return problem(error.status_code, error.detail, headers=error.headers)
         case ClientDisconnect():
             return problem(400, "The request ended before its body did.")
-        case OSError() if error.errno in NO_SPACE:
+        case OSError() if error.errno in _NO_SPACE:
             return explain(DiskFull())
         case Unavailable():
             log.warning("request refused", reason=str(error.__cause__ or error))

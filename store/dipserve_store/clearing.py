@@ -16,8 +16,8 @@ from .database import Database
 from .tables import jobs
 
 _STORED = tables.artifacts.c
-_STEP_BYTES = 2**20
-_LEAST_PAUSE_SECONDS = 0.003
+_DELETED_BYTES, _MOVED_BYTES = 4 * 2**20, 2**20  # In one transaction; only moving writes much.
+_LEAST_PAUSE_SECONDS = 0.005
 
 
 def clear_deleted_jobs(database: Database) -> None:
@@ -29,11 +29,11 @@ def clear_deleted_jobs(database: Database) -> None:
             _clear_some(tx, job_id)
 
     while True:
-        _give_back_pages(database)
         with database.read() as tx:
             if tx.scalar(latest.limit(1)) is None:
-                return
+                return _give_back_pages(database, beyond=0)
         shed(database, step)
+        _give_back_pages(database)
 
 
 def clear_samples(database: Database, job_id: str) -> None:
@@ -49,17 +49,17 @@ def clear_samples(database: Database, job_id: str) -> None:
         _give_back_pages(database)
 
 
-def _give_back_pages(database: Database) -> None:
-    while database.can_shrink():
+def _give_back_pages(database: Database, beyond: int = _MOVED_BYTES) -> None:
+    while database.spare_bytes() > beyond:
         with _making_way(database):
-            database.shrink(_STEP_BYTES)
+            database.shrink(_MOVED_BYTES)
 
 
 def _clear_some(tx: Connection, job_id: str) -> None:
     """Of a series, the last item first: pages at the file's end need not be moved."""
     items = select(jobs.c.id).where(jobs.c.parent_id == job_id).order_by(jobs.c.number.desc())
-    left, size = _STEP_BYTES, func.length(_STORED.data).label("size")
-    for row_id in tx.scalars(items.limit(8)).all() or [job_id]:
+    left, size = _DELETED_BYTES, func.length(_STORED.data).label("size")
+    for row_id in tx.scalars(items.limit(16)).all() or [job_id]:
         own = _STORED.job_id == row_id
         parts = select(*_STORED["kind", "name", "step", "part"], size)
         for row in tx.execute(parts.where(own)).all():
@@ -67,7 +67,7 @@ def _clear_some(tx: Connection, job_id: str) -> None:
                 return
             which = artifacts.named(row_id, row.kind, row.name, row.step)
             tx.execute(delete(tables.artifacts).where(which, _STORED.part == row.part))
-            left -= row.size + 2**14  # A row costs something however small it is.
+            left -= row.size + 2**15  # A row costs something however small it is.
         tx.execute(delete(jobs).where(jobs.c.id == row_id))
 
 
@@ -82,4 +82,4 @@ def _making_way(database: Database) -> Iterator[None]:
     started = time.monotonic()
     yield
     if database.is_sqlite:
-        time.sleep(min(time.monotonic() - started, 0.1) + _LEAST_PAUSE_SECONDS)
+        time.sleep(min(1.5 * (time.monotonic() - started), 0.1) + _LEAST_PAUSE_SECONDS)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterator
@@ -38,6 +39,8 @@ _SQLITE_OUTAGES = (
 # Connections, deadlocks, resources, shutdowns, I/O, lock and idle timeouts, and a standby server.
 _POSTGRESQL_OUTAGES = ("08", "40", "53", "57", "58", "55P03", "25P03", "25006")
 _POSTGRESQL_DISK_FULL = "53100"
+# libpq gives a refused connection no code, only the server's words.
+_POSTGRESQL_REFUSAL = re.compile("authentication failed|no password|does not exist|pg_hba.conf")
 _JOURNAL_BYTES, _LENT_BYTES = 4 * 2**20, 2**17
 _INCREMENTAL = 2
 
@@ -134,33 +137,44 @@ class Database:
             if not self.is_sqlite:
                 raise
             with self.write() as tx:  # An index may need a new page; the journal lends it.
-                os.truncate(self._journal, max(self._journal.stat().st_size - _LENT_BYTES, 0))
+                with suppress(FileNotFoundError):
+                    os.truncate(self._journal, max(self._journal.stat().st_size - _LENT_BYTES, 0))
                 change(tx)
 
-    def prepare_file(self) -> None:
-        """Lets `shrink` work, and keeps room on the disk for SQLite's journal."""
-        if not self.is_sqlite:
-            return
-        with self.read() as tx:
-            if tx.exec_driver_sql("PRAGMA auto_vacuum").scalar() != _INCREMENTAL:
-                tx.exec_driver_sql(f"PRAGMA auto_vacuum = {_INCREMENTAL}")
-        # Under the write lock, and before any change, no process is using the journal.
-        with self.write(), suppress(OSError), self._journal.open("ab", buffering=0) as journal:
-            journal.write(bytes(max(_JOURNAL_BYTES - journal.tell(), 0)))
+    def allow_shrinking(self) -> None:
+        """For a new SQLite file, or one of version 0.1.0, which shrank within each commit."""
+        if self.is_sqlite:
+            with self.read() as tx:
+                if tx.exec_driver_sql("PRAGMA auto_vacuum").scalar() != _INCREMENTAL:
+                    tx.exec_driver_sql(f"PRAGMA auto_vacuum = {_INCREMENTAL}")
 
-    def can_shrink(self) -> bool:
+    def reserve_journal(self) -> None:
+        """Keeps room on the disk for SQLite's journal, as far as there is any."""
+        if self.is_sqlite:
+            # Under the write lock, and before any change, no process is using the journal.
+            # Only SQLite creates it, which gives it the database's owner and permissions.
+            with self.write(), suppress(OSError), self._journal.open("r+b", buffering=0) as journal:
+                journal.write(bytes(max(_JOURNAL_BYTES - journal.seek(0, os.SEEK_END), 0)))
+
+    def spare_bytes(self) -> int:
+        """What `shrink` can give back."""
         if not self.is_sqlite:
-            return False
+            return 0
         with self.read() as tx:
             mode = tx.exec_driver_sql("PRAGMA auto_vacuum").scalar()
-            return mode == _INCREMENTAL and unused_bytes(tx) > 0
+            return unused_bytes(tx) if mode == _INCREMENTAL else 0
 
     def shrink(self, size: int) -> None:
         """Gives up to `size` bytes of SQLite's free pages back to the disk."""
-        with self.read() as tx:
-            pages = size // tx.exec_driver_sql("PRAGMA page_size").scalar_one()
-            # A script, since Python's `execute` stops this statement after its first page.
-            tx.connection.executescript(f"PRAGMA incremental_vacuum({pages})")
+        try:
+            with self.read() as tx:
+                pages = size // tx.exec_driver_sql("PRAGMA page_size").scalar_one()
+                # A script, since Python's `execute` stops this statement after its first page.
+                tx.connection.executescript(f"PRAGMA incremental_vacuum({max(pages, 1)})")
+        except DiskFull:  # The journal has less room than it should, and each step makes more.
+            if pages <= 1:
+                raise
+            self.shrink(size // 4)
 
     @property
     def _journal(self) -> Path:
@@ -190,13 +204,14 @@ def _explained(cause: BaseException | None, is_unreachable: bool) -> StoreError:
         return DiskFull()
     if is_outage or is_unreachable:
         return Unavailable("The database does not answer. Try again shortly.")
-    return Broken("The database refused a statement; the log has the details.")
+    return Broken("The database refused the request; the log has its reply.")
 
 
 def _is_connection_error(cause: BaseException | None) -> bool:
     import psycopg  # SQLite's users need not wait for it to load.
 
-    return isinstance(cause, psycopg.OperationalError | psycopg.InterfaceError)
+    is_lost = isinstance(cause, psycopg.OperationalError | psycopg.InterfaceError)
+    return is_lost and not _POSTGRESQL_REFUSAL.search(str(cause))
 
 
 def unused_bytes(tx: Connection) -> int:

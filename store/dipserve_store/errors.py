@@ -1,9 +1,5 @@
 """What the store refuses, and why. Users see these messages as they are."""
 
-import errno
-
-NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-
 
 class StoreError(Exception):
     pass

@@ -11,8 +11,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from .errors import NO_SPACE
-
 _NEW = "new"
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
@@ -34,9 +32,7 @@ class Presence:
             (unseen := parent / f"{_NEW}.{self.id}").mkdir()
             weakref.finalize(self, os.close, _locked(unseen))
             unseen.rename(self.folder)
-        except OSError as error:  # The service must start on a full disk, to be emptied.
-            if error.errno not in NO_SPACE:
-                raise
+        except OSError:  # It must start on a full disk too, and a worker needs only to read.
             self.folder = parent
 
     def touch(self) -> None:

@@ -35,7 +35,7 @@ def sweep(database: Database, files: Files, settings: Settings) -> None:
         for job_id in _fetch(database, _ended(days, sampled)):
             clearing.clear_samples(database, job_id)
     database.shed(workers.forget_old)
-    database.prepare_file()
+    database.reserve_journal()
 
 
 def clear_departed(database: Database, files: Files) -> bool:

@@ -25,7 +25,8 @@ COUNT = 16
 _ARRAYS = ("image", "mean")
 _TILE = 8
 _LEAST_BITS, _MOST_VALUES = 0.8, 2**19  # Beyond either, pixels are averaged.
-_LEAST_BYTES, _MOST_BYTES = 300, 2**19
+_LEAST_BYTES, _MOST_BYTES = 220, 2**19
+_PAGE_BYTES, _KEY_BYTES, _OTHER_ROWS_BYTES = 4050, 70, 18_000
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,12 @@ def budget(values: int, is_complex: bool, *, of_series: bool) -> int:
     """For one array. Complex results are larger, which leaves less for their samples."""
     whole: float = (1.0e6 if is_complex else 1.5e6) * (values / 256**2) ** 0.75
     if of_series:
-        whole = min(whole, 0.3 * values * (20 if is_complex else 12))
-    return min(max(round(whole / (2 * COUNT)), _LEAST_BYTES), _MOST_BYTES)
+        results = values * (20 if is_complex else 12)
+        whole = min(whole, 0.3 * results, 0.45 * results - _OTHER_ROWS_BYTES)
+    size = min(max(round(whole / (2 * COUNT)), _LEAST_BYTES), _MOST_BYTES)
+    if of_series and size + _KEY_BYTES < _PAGE_BYTES:  # SQLite does not split such a row.
+        return _PAGE_BYTES // math.ceil(_PAGE_BYTES / (size + _KEY_BYTES)) - _KEY_BYTES
+    return size
 
 
 def pack(array: Array, size: int) -> bytes:

@@ -15,7 +15,7 @@ from .settings import Settings
 from .tables import jobs
 
 _ROW_BYTES = 16_000  # Of a job or an item: its task, report and first events.
-_SLACK_BYTES = 800  # Of each array: its keys, and the page that it leaves part empty.
+_SLACK_BYTES = 1000  # Of each array: its keys, and the page that it leaves part empty.
 _EVENT_BYTES, _MOST_EVENTS = 300, 1200
 
 

@@ -1,4 +1,4 @@
-"""An old SQLite, and a bucket that refuses."""
+"""An old SQLite, and servers that refuse."""
 
 import os
 import subprocess
@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 
+from dipserve_store.database import Database
 from dipserve_store.errors import Broken, Unavailable
 from dipserve_store.files import open_files
 from dipserve_store.settings import Settings
@@ -45,6 +46,13 @@ def test_the_service_works_on_an_old_sqlite(tmp_path):
         assert deployment.run("restore", "backup", data_dir="restored").returncode == 0
         ok(api.delete(f"/v1/jobs/{series}"))
         assert '"level": "error"' not in service.output() and "paused" not in service.output()
+
+
+def test_a_database_that_does_not_exist_is_no_outage(postgres):
+    database = Database.open(Settings(database_url=f"{postgres.new_database()}_misspelt"))
+    with pytest.raises(Broken) as raised, database.read():
+        pass
+    assert "_misspelt" in str(raised.value.__cause__)
 
 
 @pytest.mark.parametrize(

@@ -8,19 +8,21 @@ from sqlalchemy import func, select, text, update
 
 from dipserve_models.simulation import sample_image
 from dipserve_models.task import Sample, parse_task, placeholder, plan_task
-from dipserve_store import lifecycle, samples, space, tables
+from dipserve_store import jobs, lifecycle, samples, space, tables
 from dipserve_store.clearing import clear_deleted_jobs
+from dipserve_store.keys import LOCAL_USER
 from tests.support.api import npy, ok, parts, small_task
 from tests.support.disks import filled, small_disk
 from tests.support.processes import wait_for
 from tests.support.service import Deployment
+from tests.support.stored_data import KEPT
 from tests.support.stored_jobs import stored_result
 
 rng = np.random.default_rng(0)
 
 
 def scene(side, is_complex=False):
-    image = np.kron(sample_image(min(side, 256)), np.ones((max(side // 256, 1),) * 2))
+    image = np.kron(sample_image(256)[:side, :side], np.ones((max(side // 256, 1),) * 2))
     image += 0.02 * rng.standard_normal(image.shape)
     return (
         (image * 1j ** np.linspace(0, 3, side)).astype("c8") if is_complex else image.astype("f4")
@@ -35,7 +37,9 @@ def series_task(items, side=16):
 
 
 @pytest.mark.parametrize("is_complex", [False, True])
-@pytest.mark.parametrize(("side", "items", "limit"), [(256, 1, 3e6), (1024, 1, 30e6), (256, 4, 0)])
+@pytest.mark.parametrize(
+    ("side", "items", "limit"), [(256, 1, 3e6), (1024, 1, 30e6), (256, 4, 0), (140, 8, 0)]
+)
 def test_a_job_stores_little_and_no_more_than_it_said(tmp_path, side, items, limit, is_complex):
     database, image = Deployment(tmp_path).database, scene(side, is_complex)
     arrays = samples.Packed.of(Sample(0, image, image), of_series=items > 1).arrays
@@ -94,7 +98,7 @@ def test_a_series_is_cleared_in_steps_of_bounded_size(deployment, monkeypatch):
 
     monkeypatch.setattr(database, "shed", watched)
     clear_deleted_jobs(database)
-    assert left[0] > 9e6 and max(-np.diff([*left, 0])) < 2.2e6
+    assert left[0] > 9e6 and max(-np.diff([*left, 0])) < 5.3e6
     with database.read() as tx:
         assert tx.scalar(select(func.count()).select_from(tables.jobs)) == 0
 
@@ -174,3 +178,18 @@ def test_a_deletion_that_needs_a_new_page_works_on_a_full_disk(cramped):
         database.shed(lambda tx: tx.execute(text("CREATE TABLE needs_a_page (a)")))
     with database.read() as tx:
         assert tx.scalar(text("SELECT count(*) FROM needs_a_page")) == 0
+
+
+def test_a_disk_that_the_first_release_filled_can_be_emptied(cramped):
+    data = shutil.copytree(KEPT / "0.1.0-half-run", cramped.settings["data_dir"])
+    (spare := cramped.disk / "spare").write_bytes(bytes(150_000))
+    with filled(cramped.disk) as fill_again:
+        spare.unlink()
+        database = cramped.database
+        fill_again()
+        with database.read() as tx:
+            stored = jobs.search(tx, LOCAL_USER, limit=99)
+        for job in stored:
+            database.shed(lambda tx, job=job: lifecycle.remove(tx, job.id))
+        clear_deleted_jobs(database)
+    assert len(stored) == 8 and (data / "dipserve.db").stat().st_size < 250_000

@@ -8,6 +8,7 @@ import pytest
 
 from dipserve_models.simulation import sample_image
 from tests.support.api import Api, ok
+from tests.support.processes import wait_for
 from tests.support.service import Deployment
 from tests.support.stored_data import KEPT, digest, download
 
@@ -62,5 +63,5 @@ def test_a_folder_with_half_run_jobs_opens_whole_and_they_finish(deployment):
 
     for job in contents["jobs"]:
         ok(api.delete(f"/v1/jobs/{job['id']}"))
-    assert deployment.database.file.stat().st_size < 250_000
+    wait_for(lambda: deployment.database.file.stat().st_size < 250_000, "the space", timeout=20)
     assert {each["name"] for each in api.items("/v1/uploads")} == {"truth.npy", "unused.npy"}

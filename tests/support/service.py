@@ -74,7 +74,7 @@ class Deployment:
     def worker(self, command=(*DIPSERVE, "worker"), **settings):
         return self.start(Process, command, **settings)
 
-    def run(self, *arguments, **settings):
+    def run(self, *arguments, timeout=120, **settings):
         """A command that ends by itself."""
         return subprocess.run(
             [*DIPSERVE, *map(str, arguments)],
@@ -82,7 +82,7 @@ class Deployment:
             cwd=self.folder,
             capture_output=True,
             text=True,
-            timeout=120,
+            timeout=timeout,
         )
 
     def create_key(self, name, *options):

@@ -28,7 +28,7 @@ def restore(settings: Settings, folder: Path) -> Manifest:
             (scratch / sha256).unlink(missing_ok=True)
         if database.file:
             database.file.chmod(0o600)
-        database.prepare_file()
+        database.allow_shrinking()
         with database.write() as tx:
             take_turn(tx, "migrate")
             for table in reversed(_require_empty(tx)):  # As `dipserve migrate` leaves them.

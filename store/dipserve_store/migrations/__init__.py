@@ -19,9 +19,9 @@ def configure(connection: Connection) -> Config:
 
 def migrate(database: Database) -> None:
     """All or nothing, and safe for many processes to call at once."""
-    database.prepare_file()
-    with database.write() as tx:
-        upgrade(tx)
+    database.allow_shrinking()
+    database.shed(upgrade)  # An earlier version may have filled the disk.
+    database.reserve_journal()
 
 
 def upgrade(tx: Connection, revision: str = "head") -> None:
