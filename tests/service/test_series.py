@@ -1,5 +1,7 @@
 """`stack_axis`: child jobs, steered and downloaded as one."""
 
+from datetime import datetime
+
 import numpy as np
 import pytest
 
@@ -72,3 +74,14 @@ def test_a_bad_item_is_named_and_the_others_keep_their_results(api):
     assert job["status"] == "failed" and job["error"].startswith("1 of 3 items failed. Item 1: ")
     last = api.items("/v1/jobs", parent_id=job["id"])[2]
     assert api.result(last["id"]).shape == (16, 16)
+
+
+@pytest.mark.parametrize("user", ["alice", "bob"])
+def test_a_quick_look_does_not_wait_for_a_series(lab, user):
+    long = lab.alice.running(lab.alice.submit(series(steps=8, scales=[1] * 200)))["id"]
+    api = getattr(lab, user)
+    quick = api.ended(api.submit(small_task()))
+    items = lab.alice.items("/v1/jobs", parent_id=long, limit=200)
+    starts = [datetime.fromisoformat(item["started_at"]) for item in items if item["started_at"]]
+    sent, begun = (datetime.fromisoformat(quick[when]) for when in ("created_at", "started_at"))
+    assert sum(sent < start < begun for start in starts) <= 2 and len(starts) < 200

@@ -22,7 +22,8 @@ rng = np.random.default_rng(0)
 
 
 def scene(side, is_complex=False):
-    image = np.kron(sample_image(256)[:side, :side], np.ones((max(side // 256, 1),) * 2))
+    nearest = np.arange(side) * 256 // side
+    image = sample_image(256)[np.ix_(nearest, nearest)]
     image += 0.02 * rng.standard_normal(image.shape)
     return (
         (image * 1j ** np.linspace(0, 3, side)).astype("c8") if is_complex else image.astype("f4")
@@ -72,7 +73,7 @@ def test_a_sample_comes_back_close_in_its_shape_and_type(image, decibels):
     back = samples.unpack(samples.Packed.of(Sample(1, image, image)).arrays["mean"])
     assert (back.shape, back.dtype) == (image.shape, image.dtype)
     error = abs(back.whole() - image) / np.ptp(abs(image))
-    assert -10 * np.log10(np.mean(error**2)) > decibels
+    assert np.mean(error**2) < 10 ** (-decibels / 10)
     assert b"".join(back.chunks(image.nbytes // 3)) == back.whole().tobytes()[image.nbytes // 3 :]
 
 
