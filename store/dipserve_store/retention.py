@@ -34,6 +34,8 @@ def sweep(database: Database, files: Files, settings: Settings) -> None:
         sampled = exists().where(stored.job_id == jobs.c.id, stored.kind == "sample")
         for job_id in _fetch(database, _ended(days, sampled)):
             clearing.clear_samples(database, job_id)
+    if days := settings.keep_uploads_days:
+        clearing.shed(database, partial(uploads.discard_unused, seconds=days * 86_400))
     database.shed(workers.forget_old)
     database.reserve_journal()
 

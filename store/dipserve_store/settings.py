@@ -64,6 +64,8 @@ class Settings(BaseSettings):
     """Intermediate samples are removed this long after a job ends. Unset, never."""
     keep_jobs_days: PositiveFloat | None = None
     """Jobs, with their results, are removed this long after they end. Unset, never."""
+    keep_uploads_days: PositiveFloat | None = None
+    """Uploads of this age are removed once no job names them. Unset, never."""
 
     @field_validator(*_SCHEMES)
     @classmethod

@@ -19,6 +19,7 @@ from .tables import Record, job_uploads, jobs, uploads
 
 ABANDONED_SECONDS = 86_400
 _VISIBLE = uploads.c.purge_at.is_(None)
+_USED = exists().where(job_uploads.c.upload_id == uploads.c.id)
 
 
 @dataclass
@@ -104,8 +105,7 @@ def search(
     if name is not None:
         query = query.where(uploads.c.name == name)
     if unused is not None:
-        used = exists().where(job_uploads.c.upload_id == uploads.c.id)
-        query = query.where(~used if unused else used)
+        query = query.where(~_USED if unused else _USED)
     if before is not None:
         query = query.where(uploads.c.number < before)
     return tx.execute(query.order_by(uploads.c.number.desc()).limit(limit)).all()
@@ -126,6 +126,13 @@ def discard(tx: Connection, caller: Caller, upload_id: str) -> None:
     if tx.scalar(naming.where(jobs.c.status.in_(UNFINISHED)).limit(1)):
         raise Conflict("An unfinished job uses this upload. Wait for that job, or cancel it.")
     _hide(tx, uploads.c.id == upload_id)
+
+
+def discard_unused(tx: Connection, seconds: float) -> None:
+    """Hides some of the uploads that are that old, and that no job names."""
+    old = select(uploads.c.id).where(_VISIBLE, ~_USED, uploads.c.created_at < Now() - seconds)
+    ids = tx.scalars(old.order_by(uploads.c.id).limit(200).with_for_update()).all()
+    _hide(tx, uploads.c.id.in_(ids) & ~_USED)  # A job may have come while the lock was awaited.
 
 
 def discard_attachments(tx: Connection, job_id: str) -> None:

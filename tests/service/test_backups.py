@@ -150,7 +150,7 @@ def test_a_backup_that_cannot_be_whole_says_so(old_service, tmp_path):
         saving.back_up(old_service, tmp_path)
     assert [each.name for each in tmp_path.iterdir()] == ["old"]
 
-    (lost := next((old_service.data_dir / "uploads").glob("?" * 64))).unlink()
+    (lost := next((old_service.data_dir / "uploads").glob("?" * 64))).write_bytes(b"rotten")
     made = Deployment(tmp_path, data_dir=old_service.data_dir).run("backup", "backup")
     assert made.returncode == 1 and lost.name in made.stderr
     assert manifest.verify(tmp_path / "backup").jobs == 8

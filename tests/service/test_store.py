@@ -13,7 +13,17 @@ from alembic.migration import MigrationContext
 from sqlalchemy import inspect, select, text, update
 
 from dipserve_models.task import Progress, Reconstruction, Sample
-from dipserve_store import artifacts, attempts, events, jobs, lifecycle, retention, tables, tallies
+from dipserve_store import (
+    artifacts,
+    attempts,
+    events,
+    jobs,
+    lifecycle,
+    retention,
+    tables,
+    tallies,
+    uploads,
+)
 from dipserve_store.clearing import clear_deleted_jobs
 from dipserve_store.database import Database
 from dipserve_store.errors import Broken, Conflict, DiskFull, LeaseLost, NotFound, StoreError
@@ -186,6 +196,25 @@ def test_retention_removes_only_what_it_is_told_to(deployment, database):
     assert kept_after_sweep() == everything
     assert kept_after_sweep(keep_samples_days=1) == everything - {(old, "sample")}
     assert kept_after_sweep(keep_jobs_days=1) == {(recent, "sample"), (recent, "result")}
+
+
+def test_retention_removes_only_old_uploads_that_no_job_names(deployment, database):
+    settings = Settings(**deployment.settings, keep_uploads_days=1)
+    files, ids = open_files(settings), {}
+    for name in ("used", "unused", "recent"):
+        (path := files.scratch / name).write_text(name)
+        file = uploads.Incoming(name, path)
+        uploads.stage(database, files, LOCAL_USER, file, [], attached=False)
+        ids[name] = file.id
+    with database.write() as tx:
+        uploads.publish(tx, list(ids.values()))
+        jobs.add(tx, LOCAL_USER, jobs.NewJob(PLAN, {}, [ids["used"]]))
+        older = update(tables.uploads).where(tables.uploads.c.name != "recent")
+        tx.execute(older.values(created_at=0))
+    retention.sweep(database, files, settings)
+    uploads.purge(database, files)
+    left = (settings.data_dir / "uploads").glob("?" * 64)
+    assert {path.read_text() for path in left} == {"used", "recent"}
 
 
 def test_deleting_a_job_frees_the_disk(tmp_path):

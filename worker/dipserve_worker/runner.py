@@ -116,7 +116,7 @@ class Runner:
         arrays = self._series.pop(job.parent_id, None)
         spare = self._spare_bytes(job)
         while self._series and _size(*self._series.values()) > spare:
-            self._series.popitem()  # The latest used, whose next turn is the furthest off.
+            del self._series[next(iter(self._series))]  # The longest unused, which may have ended.
         if arrays is None:
             arrays = {field: self._read(field, each) for field, each in job.inputs.items()}
         if job.parent_id:

@@ -46,6 +46,6 @@ def _tell(verb: str, done: "Manifest", where: str) -> None:
     click.echo(f"{verb} {counts} {where}.")
     if done.missing_files:
         raise click.ClickException(
-            "The service had lost the files with these hashes, so the backup lacks them: "
+            "The files with these hashes were lost or damaged, so the backup lacks them: "
             f"{', '.join(done.missing_files)}. Check DIPSERVE_UPLOADS_URL, or delete those uploads."
         )

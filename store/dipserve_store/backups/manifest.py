@@ -24,7 +24,7 @@ class Manifest(BaseModel):
     uploads: int
     keys: int
     missing_files: list[str]
-    """The hashes of uploads whose files the service had lost."""
+    """The hashes of uploads whose files were lost or damaged in the service."""
 
 
 def sha256_of(path: Path) -> str:

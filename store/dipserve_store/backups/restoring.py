@@ -31,6 +31,7 @@ def restore(settings: Settings, folder: Path) -> Manifest:
         database.allow_shrinking()
         with database.write() as tx:
             take_turn(tx, "migrate")
+            rows.allow_pauses(tx)
             for table in reversed(_require_empty(tx)):  # As `dipserve migrate` leaves them.
                 table.drop(tx)
             tx.execute(text("DROP TABLE IF EXISTS alembic_version"))

@@ -17,6 +17,12 @@ def revision_of(tx: Connection) -> str | None:
     return MigrationContext.configure(tx).get_current_revision()
 
 
+def allow_pauses(tx: Connection) -> None:
+    """PostgreSQL is told to end a transaction that idles for a lease, as a frozen worker's does."""
+    if tx.dialect.name == "postgresql":
+        tx.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+
+
 def reflect(tx: Connection, only: Sequence[str] | None = None) -> dict[str, Table]:
     """Each table after those that it refers to."""
     metadata = MetaData()

@@ -7,8 +7,8 @@ and tells what has been deleted meanwhile.
 
 import shutil
 import tempfile
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -28,7 +28,7 @@ from .. import migrations
 from ..database import Database
 from ..errors import StoreError
 from ..files import Files, open_files, sync
-from ..outages import patiently
+from ..outages import Answer, patiently
 from ..settings import Settings
 from . import manifest, rows
 from .manifest import DATABASE, MANIFEST, UPLOADS, Manifest
@@ -108,16 +108,18 @@ class _Copier:
             migrations.upgrade(out, self.revision)
             self._twins = rows.reflect(out)
             self._tables = rows.reflect(tx, list(self._twins))
+        self._begun: set[str] = set()
+        """The jobs and items of which anything has been copied."""
         self._settled: set[str] = set()
-        """The ended jobs and items that have been copied."""
+        """Those of them that had ended, and were copied whole."""
 
     def run(self) -> set[str]:
         """Gives the hashes of the files that the service has lost."""
         missed_before: set[str] = set()
         while True:
-            patiently(self._copy_all_once, _PATIENCE_SECONDS)
+            self._copy_all_once()
             wanted = manifest.file_hashes(self._out)
-            missing = patiently(partial(self._copy_files, wanted), _PATIENCE_SECONDS)
+            missing = self._copy_files(wanted)
             # One that was deleted just after the snapshot is not in the next.
             if missing <= missed_before:
                 break
@@ -137,23 +139,26 @@ class _Copier:
         return {name: self._out.scalar(query) or 0 for name, query in queries.items()}
 
     def _copy_all_once(self) -> None:
-        uploads = self._tables["uploads"]
         for _ in range(_MOST_ROUNDS):
-            with self._database.read() as tx:
-                hashes = tx.scalars(select(uploads.c.sha256).where(uploads.c.purge_at.is_(None)))
-                known, ended = set(hashes), self._job_ids(tx, ended=True)
-            self._copy_files(known)
+            hashes, ended = _patiently(self._list_unchanging)
+            self._copy_files(hashes)
             new = [job_id for job_id in ended if job_id not in self._settled]
             for job_id in new:
-                self._copy_ended(job_id)
+                _patiently(partial(self._copy_ended, job_id))
             if len(new) <= _FEW_JOBS:
                 break
-        with self._snapshot() as tx:
-            self._copy_the_rest(tx)
+        _patiently(self._take_snapshot)
+
+    def _list_unchanging(self) -> tuple[set[str], list[str]]:
+        uploads = self._tables["uploads"]
+        with self._database.read() as tx:
+            hashes = set(tx.scalars(select(uploads.c.sha256).where(uploads.c.purge_at.is_(None))))
+            return hashes, self._job_ids(tx, ended=True)
 
     def _copy_ended(self, job_id: str) -> None:
         jobs, events, artifacts = (self._tables[name] for name in ("jobs", *_OF_A_JOB))
-        self._forget([job_id])
+        self._forget({job_id} & self._begun)
+        self._begun.add(job_id)
         with self._database.read() as tx:
             job = tx.execute(select(jobs).where(jobs.c.id == job_id)).all()
             told = tx.execute(select(events).where(events.c.job_id == job_id)).all()
@@ -173,11 +178,8 @@ class _Copier:
 
         present = set(self._job_ids(tx))
         self._settled &= present
-        copied = {
-            *self._out.scalars(select(self._twins["jobs"].c.id)),
-            *self._out.scalars(select(self._twins["artifacts"].c.job_id).distinct()),
-        }
-        self._forget(copied - self._settled)
+        self._forget(self._begun - self._settled)
+        self._begun = set(present)
         for ids in rows.batches(sorted(present - self._settled)):
             copy("jobs", self._tables["jobs"].c.id.in_(ids))
             for name in _OF_A_JOB:
@@ -207,22 +209,26 @@ class _Copier:
     def _copy_files(self, hashes: Collection[str]) -> set[str]:
         """Gives those that are not there."""
         for sha256 in hashes:
-            if not (copy := self._uploads / sha256).exists():
-                with suppress(FileNotFoundError), self._files.local(sha256) as original:
-                    copy.touch(mode=0o600)
-                    try:
-                        shutil.copyfile(original, copy)
-                    except BaseException:
-                        copy.unlink()
-                        raise
-                    sync(copy)
+            if not (self._uploads / sha256).exists():
+                _patiently(partial(self._copy_file, sha256))
         return set(hashes) - {path.name for path in self._uploads.iterdir()}
 
-    @contextmanager
-    def _snapshot(self) -> Iterator[Connection]:
+    def _copy_file(self, sha256: str) -> None:
+        with suppress(FileNotFoundError), self._files.local(sha256) as original:
+            if manifest.sha256_of(original) == sha256:  # A damaged one is as good as lost.
+                copy = shutil.copyfile(original, self._uploads / sha256)
+                copy.chmod(0o600)
+                sync(copy)
+
+    def _take_snapshot(self) -> None:
         with self._database.read() as tx:
             if self._database.is_sqlite:
                 tx.exec_driver_sql("BEGIN")
             else:
                 tx.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-            yield tx
+            rows.allow_pauses(tx)
+            self._copy_the_rest(tx)
+
+
+def _patiently(action: Callable[[], Answer]) -> Answer:
+    return patiently(action, _PATIENCE_SECONDS)
