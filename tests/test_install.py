@@ -141,5 +141,9 @@ def test_the_client_alone_is_small_and_sends_any_format(client_only, service, tm
     run(dipserve, "watch", *watching, **settings)
     told = run(client_only / "python", "-c", USE_THE_CLIENT, **settings)
     assert told.count("client-only install") == 2
+    assert "watch" in (commands := run(dipserve, "--help", **settings)) and "keys" not in commands
+    refused = subprocess.run([dipserve, "serve"], capture_output=True, text=True, **settings)
+    assert refused.returncode == 1 and "client-only install" in refused.stderr
+    assert "scan.h5" in run(dipserve, "uploads", **settings)
     for name in ("out/scan.npz", "python.npz"):
         assert (np.load(tmp_path / name)["image"] == np.load(tmp_path / "image.npy")).all()

@@ -13,7 +13,7 @@ from dipserve_models.task import Plan, TaskError, field_path, parse_task, plan_t
 from dipserve_store import jobs, space, uploads, workers
 from dipserve_store.database import take_turn
 from dipserve_store.errors import NotFound
-from dipserve_store.formats import ArrayInfo, list_arrays, resolve_arrays, split_ref
+from dipserve_store.formats import ArrayInfo, is_outdated, list_arrays, resolve_arrays, split_ref
 from dipserve_store.keys import Caller
 from dipserve_store.tables import Record
 
@@ -130,6 +130,9 @@ class Admission:
             except NotFound:
                 return None
             arrays = [ArrayInfo.model_validate(each) for each in row.arrays]
+            if is_outdated(row.name, row.arrays):
+                with self.service.files.local(row.sha256) as path:
+                    arrays = list_arrays(path, row.name, self.service.settings.max_array_bytes)
             self._sources[upload_id] = _Source(row.name, row.sha256, arrays)
         return upload_id, self._sources[upload_id].arrays
 

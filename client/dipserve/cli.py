@@ -2,6 +2,8 @@
 
 import importlib
 import os
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -9,6 +11,7 @@ import click
 from . import __version__
 from .commands.options import printable
 from .errors import DipserveError
+from .installation import ONLY_CLIENT, is_whole
 
 INTERRUPTED = 130
 
@@ -33,15 +36,24 @@ _COMMANDS = {
     "backup": ("backups", "Copy all that a service stores, while it runs."),
     "restore": ("backups", "Fill an empty service from a backup."),
 }
+_WHOLE_ONLY = ("demo", "simulate", "run", "serve", "worker", "migrate", "keys", "backup", "restore")
 
 
 class _Commands(click.Group):
+    def main(self, args: Sequence[str] | None = None, *rest: Any, **options: Any) -> Any:
+        if args is None and os.name == "nt":
+            # Its shells expand nothing. click would, and so make file names of `--pattern *.mat`.
+            args = [os.path.expanduser(each) for each in sys.argv[1:]]  # noqa: PTH111
+        return super().main(args, *rest, **options)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return [name for name in _COMMANDS if name not in _WHOLE_ONLY or is_whole()]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
+        if cmd_name not in self.list_commands(ctx):
+            raise click.ClickException(f"`dipserve {cmd_name}` is not installed. {ONLY_CLIENT}")
         module = importlib.import_module(f"dipserve.commands.{_COMMANDS[cmd_name][0]}")
         command: click.Command = getattr(module, cmd_name)
         return command
@@ -65,7 +77,7 @@ class _Commands(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+            formatter.write_dl([(name, _COMMANDS[name][1]) for name in self.list_commands(ctx)])
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,5 +1,6 @@
 """Keeps the workers of `dipserve serve` running."""
 
+import json
 import os
 import shutil
 import socket
@@ -14,6 +15,7 @@ from typing import Self
 import psutil
 import structlog
 
+from dipserve_models.task import TaskError
 from dipserve_store import lifecycle, workers
 from dipserve_store.database import Database
 from dipserve_store.errors import LeaseLost, Unavailable
@@ -21,7 +23,6 @@ from dipserve_store.settings import Settings
 
 # -P keeps the working folder, with its own models.py or app.py, off the module path.
 _PYTHON = (sys.executable, "-P")
-_COUNT_GPUS = "import torch; print(torch.cuda.device_count())"
 
 log = structlog.get_logger()
 
@@ -30,19 +31,32 @@ def _is_frozen(pid: int) -> bool:
     return psutil.Process(pid).status() == psutil.STATUS_STOPPED
 
 
-def count_gpus() -> int:
-    """Asked of a child, to keep torch out of this process."""
-    has_driver = shutil.which("nvidia-smi")
-    return int(subprocess.check_output([*_PYTHON, "-c", _COUNT_GPUS])) if has_driver else 0
+def plan_devices(count: int | None, devices: Sequence[str]) -> list[str]:
+    """One device for each worker, going round them. With no count, one worker for each."""
+    return [devices[i % len(devices)] for i in range(len(devices) if count is None else count)]
 
 
-def plan_devices(count: int | None, named: Sequence[str] = ()) -> list[str]:
-    """One device for each worker, going round those named, or else every GPU, or else the CPU."""
-    if count == 0:
-        return []
-    devices = [device for device in named if device != "auto"]
-    devices = devices or [f"cuda:{index}" for index in range(count_gpus())] or ["auto"]
-    return [devices[i % len(devices)] for i in range(count or len(devices))]
+def working_devices(named: Sequence[str]) -> list[str]:
+    """Those named, which must work; or else every GPU that works; or else the CPU.
+
+    A child tries them, to keep torch out of this process.
+    """
+    names = list(named) or ["auto"]
+    is_named = any(name.startswith("cuda") for name in names)
+    if not is_named and not ("auto" in names and shutil.which("nvidia-smi")):
+        return names
+    command = [*_PYTHON, "-m", "dipserve_worker.trial", *names]
+    trial = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+    if trial.returncode:  # A driver can take the process down with it.
+        fault = f"Trying the GPUs ended with code {trial.returncode}. Check that nvidia-smi works."
+        if is_named:
+            raise TaskError("device", fault)
+        log.warning(f"{fault} Going on with the CPU.")
+        return ["cpu"] * len(names)
+    found = json.loads(trial.stdout.splitlines()[-1])
+    if "fault" in found:
+        raise TaskError("device", found["fault"])
+    return list(found["devices"])
 
 
 class Supervisor:

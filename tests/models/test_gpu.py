@@ -6,6 +6,7 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from dipserve_models import device_faults, hardware
@@ -17,7 +18,7 @@ from dipserve_models.randomness import Dice
 from dipserve_models.solvers import build_solver
 from dipserve_models.state import State
 from dipserve_models.task import INSTRUMENTS, TaskError, plan_task, split_task
-from tests.models.helpers import CLASSICAL, CPU, problem_of, scene, simulated, solve
+from tests.models.helpers import CLASSICAL, CPU, changed, problem_of, scene, simulated, solve
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no CUDA device.")
 
@@ -151,6 +152,22 @@ def test_tf32_does_not_reach_the_noise_estimate_of_a_faint_scene():
     assert found.report["sigma"] == expected.report["sigma"]
     np.testing.assert_array_equal(found.image, expected.image)
     assert torch.backends.cudnn.allow_tf32  # The caller's own setting is back.
+
+
+def test_no_complex_eigenproblem_is_left_to_the_gpu():
+    class Listener(TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            if function is torch.linalg.eigh and args[0].is_complex():
+                were_moved.append(getattr(args[0], "is_moved", False))
+            result = function(*args, **(kwargs or {}))
+            if function is torch.Tensor.cpu:
+                result.is_moved = True
+            return result
+
+    task, were_moved = changed(simulated("mri", coils=4, ratio=0.6), maps=None), []
+    with Listener():
+        problem_of(task)
+    assert were_moved and all(were_moved)
 
 
 @pytest.mark.parametrize("kind", INSTRUMENTS)

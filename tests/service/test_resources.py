@@ -70,10 +70,35 @@ def test_a_gpu_worker_counts_what_is_free_there_and_on_the_host(tx, monkeypatch)
     assert (other_gpu.identity.memory_bytes, other_gpu.share(tx)[1]) == (2500, 1500)
 
 
-def test_serve_plans_one_worker_for_each_gpu_or_else_one(monkeypatch):
-    monkeypatch.setattr(supervisor, "count_gpus", lambda: 0)
-    assert supervisor.plan_devices(None) == ["auto"]
-    monkeypatch.setattr(supervisor, "count_gpus", lambda: 2)
-    assert supervisor.plan_devices(None) == ["cuda:0", "cuda:1"]
-    assert supervisor.plan_devices(3) == ["cuda:0", "cuda:1", "cuda:0"]
-    assert supervisor.plan_devices(0) == []
+def test_serve_plans_one_worker_for_each_device():
+    gpus = ["cuda:0", "cuda:1"]
+    assert supervisor.plan_devices(None, gpus) == gpus
+    assert supervisor.plan_devices(3, gpus) == ["cuda:0", "cuda:1", "cuda:0"]
+    assert supervisor.working_devices(["cpu", "cpu"]) == ["cpu", "cpu"]
+
+
+LISTS_A_GPU = """
+import os, sys
+if "dipserve_worker.trial" in sys.orig_argv:
+    if os.environ.get("DRIVER_CRASHES"):
+        os._exit(139)
+    import torch
+    torch.cuda.device_count = lambda: 1
+"""
+
+
+def test_serve_explains_a_gpu_that_it_cannot_use(tmp_path, monkeypatch, capfd):
+    (tmp_path / "sitecustomize.py").write_text(LISTS_A_GPU)
+    (tmp_path / "nvidia-smi").touch(0o755)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    for name in ("PATH", "PYTHONPATH"):
+        monkeypatch.setenv(name, str(tmp_path), prepend=os.pathsep)
+    assert supervisor.working_devices([]) == ["cpu"]
+    assert "cuda:0 cannot be used" in capfd.readouterr().err
+
+    refused = Deployment(tmp_path).run("serve", "--port", "0", "--device", "cuda")
+    assert refused.returncode == 1 and "cuda:0 cannot be used" in refused.stderr
+    assert "Traceback" not in refused.stderr
+
+    monkeypatch.setenv("DRIVER_CRASHES", "1")
+    assert supervisor.working_devices([]) == ["cpu"]

@@ -7,10 +7,10 @@ from functools import partial
 
 import psutil
 import structlog
-import torch
 from sqlalchemy import Connection
 
 from dipserve_models import loop
+from dipserve_models.device_faults import device_fault
 from dipserve_models.state import State
 from dipserve_models.task import (
     Array,
@@ -81,7 +81,7 @@ class Runner:
         if isinstance(error, Broken):
             return partial(lifecycle.fail, reason=str(error))
         summary = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:500]}"
-        if (cause := _device_fault(error)) is not None:
+        if (cause := device_fault(error)) is not None:
             self.needs_restart = True
             return partial(lifecycle.strike, reason=f"{cause} ({summary}).")
         reason = f"The reconstruction crashed ({summary})."
@@ -143,12 +143,3 @@ class Runner:
 
 def _size(*series: dict[str, Array]) -> int:
     return sum(array.nbytes for arrays in series for array in arrays.values())
-
-
-def _device_fault(error: Exception) -> str | None:
-    text = str(error)
-    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "DefaultCPUAllocator" in text:
-        return "The worker ran out of memory"
-    if isinstance(error, torch.AcceleratorError) or "CUDA" in text or "CUDNN" in text:
-        return "The worker's GPU reported an error"
-    return None

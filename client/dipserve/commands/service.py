@@ -110,15 +110,16 @@ def serve(
     from dipserve_app import server
     from dipserve_app.service import Service
 
-    from ..supervisor import Supervisor, plan_devices
+    from ..supervisor import Supervisor, plan_devices, working_devices
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))
     with _configured(data_dir) as settings:
+        planned = [] if workers == 0 else plan_devices(workers, working_devices(devices))
         service = Service.open(settings)
         with (
             server.listen(service, host, port) as listener,
-            Supervisor(settings, service.database, plan_devices(workers, devices)),
+            Supervisor(settings, service.database, planned),
         ):
             address = f"[{host}]" if ":" in host else host
             click.echo(f"dipserve is at http://{address}:{listener.getsockname()[1]}")

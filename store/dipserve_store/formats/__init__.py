@@ -2,7 +2,7 @@
 
 from .bart import merge_companions
 from .entries import ArrayInfo
-from .reading import list_arrays, read_array
+from .reading import is_outdated, list_arrays, read_array
 from .refs import choose_array, locate, resolve_arrays, split_ref
 from .task_files import decode_task
 from .writing import ARRAY_FORMATS, MEDIA_TYPES, encode_array, encode_result
@@ -15,6 +15,7 @@ __all__ = [
     "decode_task",
     "encode_array",
     "encode_result",
+    "is_outdated",
     "list_arrays",
     "locate",
     "merge_companions",

@@ -4,8 +4,9 @@ import contextlib
 import importlib
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -56,6 +57,15 @@ def read_array(path: Path, name: str, array: str) -> Array:
             if each.info.name == array:
                 return as_declared(np.asarray(each.load()), each.info)
         raise Unreadable(f"holds no array named {array!r}")
+
+
+def is_outdated(name: str, listing: Sequence[Mapping[str, Any]]) -> bool:
+    """Whether a stored listing may have other shapes than the file is now read with.
+
+    The first release's listings have no `fields`. It misread some tables, TIFFs and raw MRI.
+    """
+    is_affected = name.lower().endswith(_SUFFIXES["tables"] + _SUFFIXES["tiff"])
+    return any("fields" not in each and (is_affected or each.get("role")) for each in listing)
 
 
 @contextlib.contextmanager

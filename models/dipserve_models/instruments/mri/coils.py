@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 
+from ...hardware import eigh
 from ...task import Array
 from ..arrays import on_device
 from .centre import coarse_images
@@ -87,9 +88,9 @@ def espirit_maps(centres: list[torch.Tensor], shape: tuple[int, ...]) -> torch.T
     series = torch.fft.ifft2(torch.einsum("kcuv,kduv->cduv", spectra, spectra.conj())) / side**2
     down, across = (_waves(length, lags, calibration.device) for length in shape)
     by_column = torch.einsum("cduv,xv->uxcd", series, across)
-    solved = [torch.linalg.eigh(torch.tensordot(each, by_column, 1)) for each in down.split(16)]
-    second_value = torch.cat([each.eigenvalues[..., -2] for each in solved])
-    maps = torch.cat([each.eigenvectors[..., [-1, -2]] for each in solved]).permute(3, 2, 0, 1)
+    solved = [eigh(torch.tensordot(each, by_column, 1)) for each in down.split(16)]
+    second_value = torch.cat([values[..., -2] for values, _ in solved])
+    maps = torch.cat([vectors[..., [-1, -2]] for _, vectors in solved]).permute(3, 2, 0, 1)
     # Coils on opposite sides also meet across the image's edges, but in empty space.
     coarse = on_device(coarse_images(calibration.cpu().numpy(), shape), maps.device)
     power = (maps.conj() * coarse).sum(1).abs().square()
