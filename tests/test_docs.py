@@ -21,7 +21,7 @@ from tests.support.service import Deployment, running_service
 ROOT = Path(__file__).parent.parent
 PAGES = [
     "README.md",
-    *(f"docs/{n}.md" for n in ("python", "command-line", "files", "instruments", "mri")),
+    *(f"docs/{n}.md" for n in ("python", "command-line", "files", "instruments", "mri", "speckle")),
 ]
 SHORT_JOBS = {"PYTHONPATH": str(ROOT / "tests/client/short_jobs")}
 

@@ -40,8 +40,14 @@ class SpeckleProblem(Problem):
     """Images are amplitudes, and `rough` is the multilook average."""
 
     likelihood: SpeckleLikelihood
-    imaged: bool
-    """`rough` is a picture of the scene, in which point targets can be found."""
+    targets: torch.Tensor | None = None
+    """Point targets, which have no speckle: `rough` is right there."""
+    no_data: Array | None = None
+    """Regions that no look saw. The result is NaN there."""
+
+    def result(self, image: torch.Tensor, step: int) -> Array:
+        values = super().result(image, step)
+        return values if self.no_data is None else np.where(self.no_data, np.nan, values)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -61,11 +61,12 @@ def conclude(
         },
     }
     if "reference" in arrays:
-        reference = arrays["reference"].squeeze()
+        reference = np.where(np.isnan(image), np.nan, arrays["reference"].squeeze())
         psnr, ssim = score(image, reference, problem.free_phase)
         report["psnr"], report["ssim"] = finite_or_none(psnr), finite_or_none(ssim)
         report["baseline_psnr"] = finite_or_none(score(baseline, reference, problem.free_phase)[0])
     std = _spread(problem, estimate.image, estimate.std).astype(image.real.dtype)
+    std[np.isnan(image)] = np.nan
     return Reconstruction(image, std, baseline, report)
 
 

@@ -18,8 +18,8 @@ FLOORS = {  # In the order of METHODS.
     "phase_retrieval": (33.9, 35.5, 35.5, 35.2),
     "camera": (24.45, 25.2, 25.2, 25.2),
     "speckle_matrix": (12.0, 20.55, 23.25, 23.15),
-    "speckle_aperture": (16.6, 20.65, 21.6, 21.65),
-    "speckle_image": (17.55, 22.65, 23.3, 23.15),
+    "speckle_aperture": (16.6, 22.1, 21.95, 21.95),
+    "speckle_image": (17.55, 25.55, 25.6, 25.5),
 }
 # The first steps of the published recipes: 16 of ASGLD, or one outer step of Bagged-DIP.
 PAPER_FLOORS = {

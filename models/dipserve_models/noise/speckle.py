@@ -1,20 +1,12 @@
-"""What the speckle likelihoods share: each reduces to a speckled view of every pixel's power."""
+"""Speckle likelihoods, and that of a picture: a speckled view of every pixel's power."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 
 Tensors = dict[str, torch.Tensor]
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """`observed` is Gamma distributed about each pixel's power plus `floor`."""
-
-    observed: torch.Tensor
-    floor: torch.Tensor
-    """What the other pixels and additive noise leak into this one."""
 
 
 class SpeckleLikelihood(ABC):
@@ -22,12 +14,8 @@ class SpeckleLikelihood(ABC):
 
     looks: float
     """The Gamma shape of one pixel's evidence."""
-    independence: float = 1.0
-    """Independent observations per pixel: below 1 where neighbours share their speckle."""
-    weight: torch.Tensor | float = 1.0
-    """Each pixel's looks over `looks`; 0 where there is no evidence."""
-    noise_power: float = 0.0
-    """What additive noise adds to a pixel of the multilook intensity."""
+    grain: float = 1.0
+    """The pixels that share one independent observation."""
     step_scale: float = 1.0
     """The published step is twice as long for complex looks."""
 
@@ -38,29 +26,36 @@ class SpeckleLikelihood(ABC):
         `memory` is the solver's state, for anything kept from one call to the next.
         """
 
-    def evidence(self, power: torch.Tensor, memory: Tensors) -> Evidence:
-        """A Fisher-scaled step: 1/d is a pixel's power plus its floor, and q/d² observes that."""
-        d, q = self.terms(power, memory)
-        # Pixels that no measurement sees have d = 0.
-        least = 1e-4 * (d * power).mean() / (power + power.mean())
-        ratio = torch.where(d > least, q / d, 1)
-        total = torch.maximum(self.independence / torch.maximum(d, least), power)
-        # The floor follows the overall brightness, so an error in that would come back enlarged.
-        brightness = (power * q).sum() / (power * d).sum()
-        return Evidence(total * ratio, (total - power) * brightness)
 
+@dataclass(kw_only=True)
+class PictureLikelihood(SpeckleLikelihood):
+    """`intensity` is Gamma distributed about the power, spread by `blur`, plus `floor`."""
 
-class DetectedLikelihood(SpeckleLikelihood):
-    """Detected intensities are their own evidence."""
+    intensity: torch.Tensor
+    looks: float
+    weight: torch.Tensor
+    """Each pixel's looks over `looks`; 0 where there is no evidence."""
+    correlation: torch.Tensor
+    """Of the speckle, by the offset from the middle of this square."""
+    floor: float = 0.0
+    """The power of the additive noise that the result is to be rid of."""
+    blur: torch.Tensor | None = None
+    """A square that sums to 1."""
+    wraps: bool = False
+    """The blur goes round the picture's edges."""
+    step_scale: float = 1.0
 
-    def __init__(
-        self, intensity: torch.Tensor, weight: torch.Tensor, looks: float, independence: float
-    ) -> None:
-        self._intensity, self.weight = intensity, weight
-        self.looks, self.independence = looks, independence
+    def __post_init__(self) -> None:
+        self.grain = float(self.correlation.sum())
+
+    def blurred(self, power: torch.Tensor) -> torch.Tensor:
+        if self.blur is None:
+            return power
+        padded = F.pad(power, [len(self.blur) // 2] * 4, "circular" if self.wraps else "replicate")
+        return F.conv2d(padded, self.blur[None, None])
 
     def terms(self, power: torch.Tensor, memory: Tensors) -> tuple[torch.Tensor, torch.Tensor]:
-        return self.weight / power, self.weight * self._intensity / power.square()
-
-    def evidence(self, power: torch.Tensor, memory: Tensors) -> Evidence:
-        return Evidence(self._intensity, torch.zeros_like(power))
+        """The speckle's correlation has the blur's shape, and cancels the blur's transpose."""
+        total = self.blurred(power) + self.floor
+        d = self.weight / total / (1 if self.blur is None else self.grain)
+        return d, d * self.intensity / total

@@ -6,12 +6,12 @@ from ..task import Task
 from ..task.methods import Asgld, BaggedDip, Classical
 from ..task.presets import paper_recipe
 from .asgld import AsgldSolver
-from .bagged_dip import BaggedDipSolver
 from .base import Solver
 from .classical import MultilookSolver, SparseSolver
 from .paper_asgld import PaperAsgldSolver
 from .paper_bagged_dip import PaperBaggedDipSolver
 from .sparse_fit import sparse_fit
+from .speckle import fast_speckle_solver
 
 
 def build_solver(task: Task, problem: Problem) -> Solver:
@@ -23,7 +23,7 @@ def build_solver(task: Task, problem: Problem) -> Solver:
             return MultilookSolver(problem)
         if method.preset == "paper":
             return PaperBaggedDipSolver(problem, task.seed)
-        return BaggedDipSolver(problem, method, task.seed)
+        return fast_speckle_solver(problem, method, task.seed)
     assert isinstance(problem, GaussianProblem) and not isinstance(method, BaggedDip)
     with stage("classical"):
         fit = sparse_fit(problem, task.noise)

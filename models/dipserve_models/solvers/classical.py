@@ -7,6 +7,7 @@ from ..state import State
 from ..trust.error_bars import classical_error_bar
 from .base import Draw, Estimate, Solver, Start
 from .sparse_fit import SparseFit
+from .speckle import compared_error_bar
 
 
 class _Finished(Solver):
@@ -33,5 +34,5 @@ class SparseSolver(_Finished):
 
 class MultilookSolver(_Finished):
     def __init__(self, problem: SpeckleProblem) -> None:
-        std = problem.rough / (2 * problem.likelihood.looks**0.5)
+        std = compared_error_bar(problem, problem.rough, steps=0)
         super().__init__(Start(image=problem.rough), std, None)

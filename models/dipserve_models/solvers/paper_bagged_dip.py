@@ -14,6 +14,7 @@ from ..stages import stage
 from ..state import State
 from ..task.presets import paper_projections
 from .base import Draw, Estimate, Solver, Start
+from .speckle import compared_error_bar
 
 _STEP, _RATE, _DARKEST = 0.01, 1e-3, 1e-3
 _PEAK_OVER_RMS = 2.0  # The published images lie in [0, 1], with a root mean square near 0.5.
@@ -21,7 +22,7 @@ _PEAK_OVER_RMS = 2.0  # The published images lie in [0, 1], with a root mean squ
 
 class PaperBaggedDipSolver(Solver):
     def __init__(self, problem: SpeckleProblem, seed: int) -> None:
-        self._likelihood, self._seed = problem.likelihood, seed
+        self._problem, self._likelihood, self._seed = problem, problem.likelihood, seed
         self.start = Start(image=problem.rough)
         self._peak = max(_PEAK_OVER_RMS, float(problem.rough.flatten().quantile(0.9)))
         self._start = (problem.rough / self._peak).clamp(_DARKEST, 1)
@@ -70,5 +71,6 @@ class PaperBaggedDipSolver(Solver):
         return self._peak * state.tensors["bag"].mean(0, keepdim=True)
 
     def estimate(self, state: State) -> Estimate:
-        spread = self._peak * state.tensors["bag"].std(0, correction=0, keepdim=True)
-        return Estimate(self.mean(state), spread, state.tensors["misfit"])
+        image = self.mean(state)
+        std = compared_error_bar(self._problem, image, steps=9)
+        return Estimate(image, std, state.tensors["misfit"])

@@ -41,9 +41,17 @@ BAGGED_DIP_DESIGNS = {
     "standard": Design(24, 16, 24, 4, 5, 40, networks=3, evaluations=2),
     "best": Design(72, 24, 24, 4, 3, 48, networks=6, evaluations=4),
 }
+# For speckled pictures. The stride is in sixths of a patch.
+DESPECKLE_DESIGNS = {
+    "draft": Design(12, 16, 12, 4, 6, 16, networks=2),
+    "standard": Design(16, 16, 20, 4, 6, 32, networks=3),
+    "best": Design(56, 24, 16, 4, 4, 32, networks=6),
+}
 
 
 def fast_design(task: Task) -> Design:
+    if task.instrument.kind in ("speckle_image", "speckle_aperture"):
+        return DESPECKLE_DESIGNS[task.method.preset]
     speckle = isinstance(task.instrument, SpeckleSpec)
     return (BAGGED_DIP_DESIGNS if speckle else ASGLD_DESIGNS)[task.method.preset]
 
@@ -97,13 +105,17 @@ def fill_method(task: Task, arranged: Arranged) -> AnyMethod:
             raise TaskError("method.burn_in", f"found {burn_in}; it must be below steps, {steps}.")
         return method.model_copy(update={"steps": steps, "burn_in": burn_in})
     if isinstance(method, BaggedDip):
+        if method.inverse == "newton_schulz" and task.instrument.kind != "speckle_matrix":
+            raise TaskError(
+                "method.inverse", f"{task.instrument.kind} has no matrix to invert. Leave it out."
+            )
         if method.preset == "paper":
             projections = paper_projections(arranged.grid.sides)
             steps, networks = PAPER_OUTER_STEPS * sum(projections.values()), len(projections)
             if method.networks not in (None, networks):
                 raise TaskError("method.networks", f"the paper preset has {networks} at this size.")
         else:
-            design = BAGGED_DIP_DESIGNS[method.preset]
+            design = fast_design(task)
             steps, networks = design.steps, method.networks or design.networks
         return method.model_copy(update={"steps": method.steps or steps, "networks": networks})
     if isinstance(method, NonLocal):

@@ -33,6 +33,6 @@ class SpeckleAperture(SpeckleSpec):
         return Arranged(
             arranged,
             Grid(looks.shape[1:]),
-            operator_flops=60_000.0 * (looks.size + 4 * looks[0].size),
-            working_bytes=80 * (looks.size + 4 * looks[0].size),
+            operator_flops=20_000.0 * looks.size,
+            working_bytes=100 * looks.size,
         )

@@ -1,86 +1,105 @@
-"""Detected speckle images: amplitude, intensity or decibels."""
+"""Detected speckle images: amplitude, intensity, decibels or a display's grey values."""
 
 import numpy as np
 import torch
 
-from ...noise.speckle import DetectedLikelihood
-from ...noise.speckle_statistics import speckle_contrast
-from ...problem import Problem, SpeckleProblem
-from ...simulation import (
-    Acquisition,
-    Fields,
-    Rng,
-    speckled,
-)
+from ...noise.speckle_statistics import shared_part, speckle_contrast
+from ...problem import Problem
+from ...simulation import Acquisition, Fields, Rng, complex_normal, speckled
 from ...task import Array, Arrays, Task, TaskError
-from ..arrays import on_device
-from ..looks import distinct_looks, mean_intensity, speckle_notes
+from ...trust.speckle_check import check_sigma, doubt_looks
+from ..looks import Coverage, Multilook, distinct_looks, footprints
+from ..registration import find_shifts, shifted
+from .scales import Scale, to_intensities
 from .spec import SpeckleImage
 
-_NEPERS_PER_DB = np.log(10) / 10
-_WIDEST_SPECKLE_DB = 11.0  # One complex look spreads by 5.6 dB, and one real look by 9.6.
-_DISPLAY_SPREAD = 0.05
+_NEARLY_INDEPENDENT = 1.5
 
 
 def build(task: Task, arrays: Arrays, device: torch.device) -> Problem:
-    spec = task.instrument
+    spec, sigma = task.instrument, task.noise.sigma
     assert isinstance(spec, SpeckleImage)
-    given = arrays["images"]
-    values, measured, warnings = distinct_looks("images", given)
-    exponent = {"amplitude": 2.0, "intensity": 1.0, "db": _NEPERS_PER_DB}[spec.quantity]
-    if spec.quantity == "db":
-        peak = values[measured].max()
-        # On a scale this gentle, the contrast is that of the decibels themselves.
-        gentle = np.exp(
-            (values[0] - peak) / 1000, where=measured[0], out=np.full(given.shape[1:], np.nan)
-        )
-        spread = 1000 * np.median(speckle_contrast(gentle)[0]) ** 0.5
-        if spec.looks is None and spread > _WIDEST_SPECKLE_DB:
-            exponent = _DISPLAY_SPREAD / spread
+    values, measured, warnings = distinct_looks("images", arrays["images"])
+    valid = footprints(values, measured)
+    scale = to_intensities(values, valid, spec.quantity)
+    if scale.unit is None:
+        _refuse_physical_fields(spec, sigma)
+        if spec.quantity == "db":
             warnings.append(
                 "The values vary too much to be decibels of speckle, so they were taken for a "
-                "logarithmic display scale, and averaged on that scale."
+                "display scale, as with quantity: display."
             )
-        intensities = np.exp(exponent * np.minimum(values - peak, 0)) * measured
-    elif values.min() < 0:
-        raise TaskError(
-            "instrument.images",
-            f"found negative values, down to {values.min():.3g}, which no {spec.quantity} has. If "
-            "they are decibels, set quantity to db; if a background was subtracted, add it back.",
-        )
-    else:
-        peak = values.max()
-        intensities = (values / peak) ** exponent
-    intensity, seen, empty = mean_intensity(intensities, measured)
-    variance, independence = speckle_contrast(np.where(seen, intensity, np.nan))
-    if spec.looks is None:
-        looks = float(1 / np.median(variance[seen]))
-        weight = seen / (variance * looks)
-    else:
-        looks, weight = spec.looks * len(values), seen * 1.0
-    mean = intensity.mean()
-    tensor = on_device(intensity / mean, device)[None]
-    likelihood = DetectedLikelihood(tensor, on_device(weight, device)[None], looks, independence)
-
-    def to_user(image: Array) -> Array:
-        power = mean * image[0] ** 2
-        if spec.quantity == "db":
-            return np.asarray(peak + np.log(np.maximum(power, 1e-30)) / exponent)
-        return np.asarray(peak * power ** (1 / exponent) * ~empty)
-
-    notes = {
-        **speckle_notes(likelihood, None, estimated=False),
-        "looks_estimated": spec.looks is None,
-    }
-    return SpeckleProblem(
-        rough=tensor.sqrt(),
-        to_user=to_user,
-        notes=notes,
-        warnings=warnings,
-        likelihood=likelihood,
-        imaged=True,
+    shifts = find_shifts(scale.intensities, valid)
+    intensities = shifted(scale.intensities, shifts)
+    coverage = Coverage.of(shifted(valid, shifts), measured)
+    intensity = coverage.average(intensities)
+    looks, correlation = _count_looks(intensities, intensity, coverage, spec.looks, warnings)
+    multilook = Multilook(
+        coverage=coverage,
+        measured=intensity,
+        intensity=intensity,
+        looks=looks,
+        correlation=correlation,
+        floor=_noise_floor(scale, sigma, intensity),
     )
+    notes = {
+        "sigma": sigma,
+        "sigma_estimated": False,
+        "looks_estimated": spec.looks is None,
+        "look_shifts": shifts.tolist(),
+    }
+    return multilook.problem(scale.restore, notes, warnings, device)
+
+
+def _refuse_physical_fields(spec: SpeckleImage, sigma: float | None) -> None:
+    for field, stated in (("instrument.looks", spec.looks), ("noise.sigma", sigma)):
+        if stated:
+            reason = (
+                "" if spec.quantity == "display" else ", and these vary too much to be decibels"
+            )
+            raise TaskError(
+                field, f"means nothing for a display's grey values{reason}. Leave it out."
+            )
+
+
+def _noise_floor(scale: Scale, sigma: float | None, intensity: Array) -> float:
+    if not sigma or scale.unit is None:
+        return 0.0
+    if scale.subtracted:
+        raise TaskError(
+            "noise.sigma",
+            "the images hold negative values, so their noise has been subtracted already. "
+            "Leave sigma out.",
+        )
+    check_sigma(sigma, scale.unit * float(intensity.mean() / 2) ** 0.5, intensity.size)
+    return 2 * (sigma / scale.unit) ** 2
+
+
+def _count_looks(
+    intensities: Array,
+    average: Array,
+    coverage: Coverage,
+    stated: float | None,
+    warnings: list[str],
+) -> tuple[Array, Array]:
+    """The independent looks in each pixel of the average, and their speckle's correlation."""
+    counts = coverage.counts
+    usual = int(np.bincount(counts[counts > 0]).argmax())
+    variance, correlation = speckle_contrast(np.where(counts == usual, average, np.nan))
+    typical = float(np.median(variance))
+    between = coverage.between_looks(intensities)
+    if stated:
+        independent = coverage.independent_looks(float(shared_part(between, 1 / stated)))
+        warnings += doubt_looks(stated, between or typical)
+        return stated * independent, correlation
+    if abs(np.log(typical * usual / max(between, 1e-30))) < np.log(_NEARLY_INDEPENDENT):
+        # What differs from look to look holds none of the scene's texture.
+        return counts * typical / (variance * between), correlation
+    independent = coverage.independent_looks(1 - between / (typical + between * (1 - 1 / usual)))
+    return independent / independent[counts == usual].mean() / variance, correlation
 
 
 def simulate(image: Array, sigma: float, settings: Acquisition, rng: Rng) -> Fields:
-    return {"images": np.abs(speckled(image, settings.looks or 4, rng)), "quantity": "amplitude"}
+    fields = speckled(image, settings.looks or 4, rng)
+    fields += sigma * complex_normal(fields.shape, rng)
+    return {"images": np.abs(fields), "quantity": "amplitude"}

@@ -15,8 +15,9 @@ class SpeckleImage(SpeckleSpec):
     kind: Literal["speckle_image"]
     images: Annotated[ArrayRef, Layout(2)]
     """(L, H, W) or (H, W)."""
-    quantity: Literal["amplitude", "intensity", "db"]
-    """What the values are. The result is in the same quantity."""
+    quantity: Literal["amplitude", "intensity", "db", "display"]
+    """What the values are; `display` is grey values on an unknown logarithmic scale. The result is
+    in the same quantity."""
     looks: Annotated[float, Field(gt=0, le=1e6)] | None = None
     """The effective number of looks in each image. Left out, it is estimated."""
 
@@ -25,6 +26,6 @@ class SpeckleImage(SpeckleSpec):
         return Arranged(
             {"images": images},
             Grid(images.shape[1:]),
-            operator_flops=100.0 * images.size,
+            operator_flops=5_000.0 * images.size,
             working_bytes=60 * images.size,
         )

@@ -14,8 +14,9 @@ from ...simulation import (
     speckled,
 )
 from ...task import Array, Arrays, Task, TaskError
+from ...trust.speckle_check import check_matrix, check_sigma
 from ..arrays import on_device, root_mean_square, unit_matrix
-from ..looks import distinct_looks, speckle_notes
+from ..looks import distinct_looks
 from .spec import SpeckleMatrix
 
 
@@ -34,20 +35,26 @@ def build(task: Task, arrays: Arrays, device: torch.device) -> Problem:
         looks, matrix = looks[:, whole_rows], matrix[on_device(np.asarray(whole_rows), device)]
     size = root_mean_square(looks) * float(len(matrix) ** 0.5 / matrix.norm(dim=1).norm())
     columns, sigma = on_device(looks / size, device), task.noise.sigma or 0.0
+    check_sigma(sigma, root_mean_square(looks) / (1 + np.iscomplexobj(looks)) ** 0.5, looks.size)
     if method.preset == "paper" and method.kind != "classical":
         matrix, columns = (
             x.to(torch.promote_types(x.dtype, torch.float64)) for x in (matrix, columns)
         )
     inverse = getattr(method, "inverse", "exact")
     likelihood = MatrixLikelihood(matrix, columns, sigma / size, inverse)
+    check_matrix(likelihood, spec.shape)
     average = likelihood.back_projected().mean(0).float().view(1, *spec.shape)
     return SpeckleProblem(
         rough=average / average.square().mean().sqrt(),
         to_user=lambda image: size / peak * image[0],
-        notes=speckle_notes(likelihood, sigma, estimated=False),
+        notes={
+            "sigma": sigma,
+            "sigma_estimated": False,
+            "looks": likelihood.looks,
+            "speckle_grain_pixels": 1.0,
+        },
         warnings=warnings,
         likelihood=likelihood,
-        imaged=False,
     )
 
 
