@@ -10,7 +10,7 @@ from sqlalchemy import select
 from dipserve_store import clearing, jobs, lifecycle, retention, uploads, workers
 from dipserve_store.broker import Publisher
 from dipserve_store.database import Database, Now
-from dipserve_store.errors import LeaseLost
+from dipserve_store.errors import Broken, LeaseLost
 from dipserve_store.files import Files
 from dipserve_store.settings import Settings
 
@@ -33,7 +33,9 @@ class _Chore(threading.Thread):
             try:
                 self._work()
             except Exception as error:
-                if not failing:
+                if not failing and isinstance(error, Broken):
+                    log.error(f"{self.name} failed", exc_info=error)
+                elif not failing:
                     log.warning(f"{self.name} paused", reason=str(error.__cause__ or error))
                 failing = True
             else:
