@@ -3,6 +3,7 @@
 import numpy as np
 from PIL import Image
 from scipy.io import loadmat
+from scipy.stats import spearmanr
 
 from dipserve_models.scores import score
 from dipserve_models.simulation import Acquisition, simulate
@@ -69,3 +70,19 @@ def single_coil(data, mask_name, sigma):
     kspace = mask * (kspace + sigma * (parts[0] + 1j * parts[1]))
     instrument = {"kind": "mri", "kspace": kspace, "mask": mask, "real": True}
     return {"instrument": instrument, "noise": {"sigma": sigma}}, truth
+
+
+def error_bar_scores(result, truth):
+    """How well `std` and `expected_rmse` describe the true error."""
+    error, std = np.abs(result.image - truth).ravel(), result.std.ravel()
+    covered, order = error <= 1.64 * std, np.argsort(std)
+    every = max(1, len(std) // 50_000)
+    miss = 20 * np.log10(result.report["expected_rmse"] / np.sqrt(np.mean(error**2)))
+    return {
+        "coverage": float(covered.mean()),
+        "of the smallest fifth": float(covered[order[: len(std) // 5]].mean()),
+        "of the largest": float(covered[order[-(len(std) // 5) :]].mean()),
+        "beyond 4 std": float(np.mean(error > 4 * std)),
+        "rank correlation": float(spearmanr(std[::every], error[::every]).statistic),
+        "rmse within 1.5 dB": float(abs(miss) <= 1.5),
+    }

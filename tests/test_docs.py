@@ -19,10 +19,8 @@ from dipserve_store.formats import decode_task
 from tests.support.service import Deployment, running_service
 
 ROOT = Path(__file__).parent.parent
-PAGES = [
-    "README.md",
-    *(f"docs/{n}.md" for n in ("python", "command-line", "files", "instruments", "mri", "speckle")),
-]
+MANUAL = ("python", "command-line", "files", "instruments", "mri", "speckle", "noise")
+PAGES = ["README.md", *(f"docs/{name}.md" for name in MANUAL)]
 SHORT_JOBS = {"PYTHONPATH": str(ROOT / "tests/client/short_jobs")}
 
 BLOCK = re.compile(r'^( *)```(\w*)(?: title="([^"]+)")?\n(.*?)^\1```$', re.M | re.S)

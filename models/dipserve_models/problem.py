@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from .noise.curve import Curve
 from .noise.gaussian import GaussianLikelihood
+from .noise.model import NoiseModel
 from .noise.speckle import SpeckleLikelihood
 from .task import Array
 
@@ -54,6 +56,38 @@ class SpeckleProblem(Problem):
 class GaussianProblem(Problem):
     likelihood: GaussianLikelihood
     noise_unit: float
-    """The task's noise level that has σ = 1 in `likelihood`."""
-    noise_name: str = "sigma"
-    """The field of the task's `noise` that holds that level."""
+    """A change of 1 in the likelihood's data, in the units of the task's. A stated offset has been
+    taken off."""
+    noise: NoiseModel | None = None
+    """In the likelihood's units, where the instrument can tell it without a fit."""
+    weighed_for: Curve | None = None
+    """The noise, in the task's units, under which each residual has σ = 1 / `noise_unit`; if the
+    likelihood weighs its residuals itself."""
+    counted: bool = False
+    """The measurements may be photon counts."""
+    floor: float | None = None
+    """The image's value for no light, where it can be no less."""
+    coded: bool = False
+    """Each measurement sees the whole scene, so the others should predict it."""
+    causes: str = "Check the instrument's arrays."
+    """Why the data may not fit the model."""
+
+    def with_all_its_light(self, image: torch.Tensor) -> torch.Tensor:
+        """Above the floor, and with the flux that was measured."""
+        if self.floor is None:
+            return image
+        likelihood, light = self.likelihood, (image - self.floor).clamp_min(0)
+        wanted = likelihood.residual(torch.full_like(image, self.floor)).sum()
+        missing = likelihood.residual(light + self.floor).sum()
+        return self.floor + light * (wanted / (wanted - missing)).nan_to_num(1).clamp(0.5, 2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PictureProblem(GaussianProblem):
+    """The data is the image plus noise, but for a few lone pixels, which `rough` has filled."""
+
+    noise: NoiseModel = field()
+
+    def observed(self, image: torch.Tensor) -> torch.Tensor:
+        """The picture, with `image` where that says nothing."""
+        return image + self.likelihood.residual(image)

@@ -8,6 +8,7 @@ import torch
 
 from . import __version__
 from .grid import Grid
+from .instruments.arrays import root_mean_square
 from .problem import Problem
 from .scores import score
 from .solvers.base import Estimate, Solver
@@ -39,10 +40,18 @@ def conclude(
     if state.step < plan.steps:
         warnings.append(f"Finished early, after {state.step} of {plan.steps} steps.")
     device = estimate.image.device
+    notes = problem.notes | solver.start.notes
+    std = _spread(problem, estimate.image, estimate.std)
+    std[np.isnan(image)] = np.nan
     report: dict[str, Any] = {
-        **problem.notes,
-        **solver.start.notes,
+        **notes,
+        "noise": {
+            "outliers": 0,
+            "saturated": 0,
+            **notes.get("noise", {"sigma": notes.get("sigma")}),
+        },
         "grid": grid.described(),
+        "expected_rmse": root_mean_square(std[np.isfinite(std)]) if np.any(std > 0) else 0.0,
         "misfit": misfit,
         "misfit_target": None if misfit is None else solver.misfit_target,
         "missing_measurements": int(measurements.size - np.isfinite(measurements).sum()),
@@ -65,9 +74,7 @@ def conclude(
         psnr, ssim = score(image, reference, problem.free_phase)
         report["psnr"], report["ssim"] = finite_or_none(psnr), finite_or_none(ssim)
         report["baseline_psnr"] = finite_or_none(score(baseline, reference, problem.free_phase)[0])
-    std = _spread(problem, estimate.image, estimate.std).astype(image.real.dtype)
-    std[np.isnan(image)] = np.nan
-    return Reconstruction(image, std, baseline, report)
+    return Reconstruction(image, std.astype(image.real.dtype), baseline, report)
 
 
 def finite_or_none(number: torch.Tensor | float | None) -> float | None:

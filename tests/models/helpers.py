@@ -12,6 +12,7 @@ from dipserve_models.task.plan import plan_and_arrange
 
 CPU = torch.device("cpu")
 CLASSICAL, SHORT = {"kind": "classical"}, {"preset": "draft", "steps": 6}
+QUICK = {"kind": "nonlocal", "preset": "draft"}
 
 
 @functools.cache
@@ -25,6 +26,15 @@ def scene(height=40, width=40):
 
 def simulated(kind, image=None, **settings):
     return simulate(scene() if image is None else image, kind, Acquisition(**settings))
+
+
+def camera(picture, **fields):
+    return {"instrument": {"kind": "camera", "image": picture, **fields}}
+
+
+def psnr(image, truth):
+    """With a peak of 1."""
+    return -10 * np.log10(np.mean(np.abs(image - truth) ** 2))
 
 
 def changed(task, **fields):

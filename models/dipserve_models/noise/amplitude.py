@@ -10,22 +10,20 @@ from .gaussian import GaussianLikelihood
 
 @dataclass(frozen=True)
 class AmplitudeLikelihood(GaussianLikelihood):
-    """`data` is real: weight · |operator(image)|, plus noise."""
-
-    weight: torch.Tensor
+    """`data` is |operator(image)|, plus noise."""
 
     def residual(self, image: torch.Tensor) -> torch.Tensor:
-        return self.data - self.weight * self.operator.forward(image).abs()
+        return self.data - self.measured * self.operator.forward(image).abs()
 
     def linearised(self, image: torch.Tensor) -> tuple[Operator, torch.Tensor]:
         field = self.operator.forward(image)
         # Several times faster than abs() and sgn(), which guard against overflow.
         amplitude = (field.real.square() + field.imag.square() + 1e-20).sqrt()
-        tangent = _AlongPhase(self.operator, field * (self.weight / amplitude))
-        return tangent, self.data - self.weight * amplitude
+        tangent = AlongPhase(self.operator, field * (self.measured / amplitude))
+        return tangent, self.data - self.measured * amplitude
 
 
-class _AlongPhase(Operator):
+class AlongPhase(Operator):
     """The part of a change in the field that changes its magnitude."""
 
     inversion_steps = 3

@@ -10,10 +10,13 @@ from ..geometry import channels_last, convolve, from_cells, into_cells, side_for
 SHIFTS = 16
 
 
-def cosine_denoise(image: torch.Tensor, threshold: float, step: int) -> torch.Tensor:
-    """The blocks' grid moves with `step`, and has been everywhere after `SHIFTS` steps."""
+def cosine_denoise(image: torch.Tensor, threshold: float | torch.Tensor, step: int) -> torch.Tensor:
+    """The blocks' grid moves with `step`, and has been everywhere after `SHIFTS` steps.
+
+    With a `threshold` for each channel and wave, each channel shrinks by itself.
+    """
     sides = image.shape[1:]
-    half = side_for(8, len(sides)) // 2
+    half = cosine_block(len(sides))[0] // 2
     shifts = [(step // half**axis + step * (axis > 0)) % half for axis in range(len(sides))]
     padding = [
         each
@@ -24,12 +27,19 @@ def cosine_denoise(image: torch.Tensor, threshold: float, step: int) -> torch.Te
     analysis, synthesis = _kernels(cell, image.device)
     cells = into_cells(F.pad(image, padding, mode="reflect"), cell).movedim(-1, 1)
     blocks = convolve(cells, analysis)
-    # Channels share their edges, so they shrink together.
-    power = blocks.square().mean(0, keepdim=True) if len(image) > 1 else blocks.square()
+    if isinstance(threshold, torch.Tensor):
+        power = (blocks / threshold.view(*threshold.shape, *[1] * len(sides))).square_()
+        threshold = 1.0
+    else:  # Channels share their edges, so they shrink together.
+        power = blocks.square().mean(0, keepdim=True) if len(image) > 1 else blocks.square()
     cells = convolve(blocks.div_(power.add_(threshold**2)), synthesis)
     inside = (slice(at, at + side) for at, side in zip(reversed(shifts), sides, strict=True))
     noise = from_cells(cells.movedim(1, -1), cell)[:, *inside]
     return image.sub(noise, alpha=threshold**2 / 2 ** len(sides))
+
+
+def cosine_block(axes: int) -> tuple[int, ...]:
+    return (side_for(8, axes),) * axes
 
 
 def cosine_waves(sides: tuple[int, ...], device: torch.device) -> torch.Tensor:

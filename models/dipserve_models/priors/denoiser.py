@@ -2,6 +2,7 @@
 
 import torch
 
+from ..fitted.chain import Branches
 from ..geometry import side_for, turn, turn_count, unturn
 from ..hardware import convolution_dtype
 from ..randomness import Dice
@@ -14,10 +15,7 @@ from .networks.training import Trainer
 
 Level = float | torch.Tensor
 
-_LEARNED_LEVEL, _NON_LOCAL_LEVEL = 0.7, 1.25  # The noise that each branch removes, over `level`.
-_LEARNED_SHARE = 0.45
 _LEARNING_STARTS, _NETWORKS_JOIN = 0.2, 0.5  # As shares of the run.
-_RATE = 0.05
 _STEPS_PER_GROUPING = 3
 
 
@@ -53,10 +51,12 @@ class Denoiser:
             return 0.0
         if done < _NETWORKS_JOIN:
             self._tensors["teacher"] = estimate - estimate.mean()
-        rate = _RATE * max(0.05, (_NETWORKS_JOIN - done) / (_NETWORKS_JOIN - _LEARNING_STARTS))
+        rate = Branches.rate * max(
+            0.05, (_NETWORKS_JOIN - done) / (_NETWORKS_JOIN - _LEARNING_STARTS)
+        )
         updates = self._design.updates if done < _NETWORKS_JOIN else 1
         with stage("networks"):
-            teacher = self._tensors["teacher"] / (_LEARNED_LEVEL * level)
+            teacher = self._tensors["teacher"] / (Branches.learned_level * level)
             self._trainer.train(teacher, rate, updates, dice)
         return rate
 
@@ -68,13 +68,13 @@ class Denoiser:
         axes = image.ndim - 1
         which = dice.pick(turn_count(axes))
         with stage("patch_groups"):
-            groups = self._group_filter(image, guide, _NON_LOCAL_LEVEL * level, step, dice)
+            groups = self._group_filter(image, guide, Branches.grouped_level * level, step, dice)
             noise = groups.noise(image)
         # In a very short run the networks have learnt too little to be trusted.
         lessons = self._steps * (_NETWORKS_JOIN - _LEARNING_STARTS) * self._design.updates
         if self._trainer is None or step / self._steps < _NETWORKS_JOIN or lessons < 30:
             return (image - noise)[None]
-        weights, scale = self._tensors["weights"], _LEARNED_LEVEL * level
+        weights, scale = self._tensors["weights"], Branches.learned_level * level
         members, dtype = weights.shape[1], convolution_dtype(weights.device)
         with stage("networks"):
             shown = turn((image - image.mean()) / scale, which, axes).repeat(
@@ -82,7 +82,7 @@ class Denoiser:
             )
             learned = unturn(predict_noise_in_tiles(weights, shown, dtype), which, axes)
         return image - torch.lerp(
-            noise, scale * learned.reshape(members, *image.shape), _LEARNED_SHARE
+            noise, scale * learned.reshape(members, *image.shape), Branches.learned_share
         )
 
     def _group_filter(

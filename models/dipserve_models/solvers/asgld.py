@@ -4,7 +4,9 @@ import math
 
 import torch
 
+from ..fitted.chain import Levels
 from ..priors.denoiser import Denoiser
+from ..problem import GaussianProblem
 from ..randomness import Dice
 from ..stages import stage
 from ..state import State
@@ -13,32 +15,30 @@ from ..task.presets import ASGLD_DESIGNS
 from .base import Draw
 from .chain import Chain
 from .injection import injected_noise
-from .sparse_fit import SparseFit, data_gain, excess
+from .sparse_fit import SparseFit, above, data_gain, excess
 
-# The denoiser's level covers noise and guesswork. Guesswork, in units of the image's contrast,
-# falls during the first part of the run.
-_FIRST_GUESSWORK, _LAST_GUESSWORK, _COOLING = 0.08, 0.014, 0.35
-_CLEAN_MOMENTUM, _NOISY_MOMENTUM = 0.88, 0.6
 _NOISE_CEILING = 0.1
-_LOUD_NOISE = 0.1  # In units of the contrast.
 
 
 class AsgldSolver(Chain):
-    def __init__(self, fit: SparseFit, method: Asgld | NonLocal, seed: int) -> None:
-        super().__init__(fit, method, seed)
+    def __init__(
+        self, problem: GaussianProblem, fit: SparseFit, method: Asgld | NonLocal, seed: int
+    ) -> None:
+        super().__init__(problem, fit, method, seed)
         self._networks = int(isinstance(method, Asgld))
         self._design = ASGLD_DESIGNS[method.preset]
-        # Each sample is already an average, over as many patches as cover a pixel.
-        self.widening = 12.5 * self._design.group**0.5 / self._design.stride
         self._network: Denoiser | None = None
         # The more of the image is measured, the more noise reaches it and the less is guessed.
         # Loud noise on few measurements wants a weak pull and a gentle denoiser.
-        loudness = min(1.0, fit.sigma / (_LOUD_NOISE * fit.contrast)) ** 2
-        self._prior_weight = 0.12 + 1.62 * fit.coverage ** (1 + 0.4 * loudness)
-        noise = fit.sigma * min((1 - 0.38 * loudness) * self._prior_weight**0.5, 0.8)
+        loudness = min(1.0, fit.sigma / (Levels.loud_noise * fit.contrast)) ** 2
+        least, rise, delay = Levels.prior_weight
+        self._prior_weight = least + rise * fit.coverage ** (1 + delay * loudness)
+        noise = fit.sigma * min(
+            (1 - Levels.gentleness * loudness) * self._prior_weight**0.5, Levels.most_noise
+        )
         unseen = fit.contrast * (1.05 - fit.coverage)
-        self._first_level = math.hypot(noise, _FIRST_GUESSWORK * unseen)
-        self._last_level = math.hypot(noise, _LAST_GUESSWORK * unseen)
+        self._first_level = math.hypot(noise, Levels.first_guesswork * unseen)
+        self._last_level = math.hypot(noise, Levels.last_guesswork * unseen)
         # A good estimate rightly absorbs part of the noise, though less than the classical one.
         self.misfit_target: float = 1 - (0.9 - 0.35 * loudness) * fit.absorbed
 
@@ -54,12 +54,13 @@ class AsgldSolver(Chain):
     def step(self, state: State) -> Draw:
         tensors, step, dice = state.tensors, state.step, self.dice(state)
         network = self._network = self._network or Denoiser(self._design, self.steps, tensors)
-        cooled = min(1.0, step / (_COOLING * self.steps))
+        cooled = min(1.0, step / (Levels.cooling * self.steps))
         level = self._first_level * (self._last_level / self._first_level) ** cooled
 
         # The teacher keeps half of the residual, or the network would learn that texture is noise.
         rate = network.learn(tensors["guide"].lerp(tensors["pulled"], 0.5), level, step, dice)
         image = network.denoise(tensors["input"], tensors["guide"], level, step, dice)[0]
+        image = above(image, self.fit.floor)
         correction, power = self._correction(image, level)
         misfit = self.fit.misfit(power)
         noise = rate * injected_noise(
@@ -70,11 +71,11 @@ class AsgldSolver(Chain):
 
         pulled = image + correction
         noisy = min(1.0, self.fit.sigma / level)
-        momentum = _CLEAN_MOMENTUM + noisy * (_NOISY_MOMENTUM - _CLEAN_MOMENTUM)
+        momentum = Levels.clean_momentum + noisy * (Levels.noisy_momentum - Levels.clean_momentum)
         tensors["input"] = torch.lerp(tensors["pulled"], pulled, 1 + momentum)
         tensors["pulled"] = pulled
         sample = image + excess(power, self.fit.sigma) * correction
-        tensors["guide"].lerp_(sample, 0.4)
+        tensors["guide"].lerp_(sample, Levels.guide_rate)
         self.add_sample(state, sample)
         return Draw(sample, misfit, noise)
 

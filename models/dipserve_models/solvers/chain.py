@@ -2,23 +2,25 @@
 
 import torch
 
+from ..fitted.error_bars import ErrorBars
+from ..geometry import local_mean
+from ..problem import GaussianProblem
 from ..randomness import Dice
 from ..state import State
 from ..task.methods import Asgld, NonLocal
 from ..task.presets import fast_burn_in
-from ..trust.error_bars import sampled_error_bar
-from .averaging import add_sample, start_average
+from ..trust import error_bars
 from .base import Estimate, Solver
 from .sparse_fit import SparseFit
 
 
 class Chain(Solver):
-    widening = 1.0
-    """The true error over the spread of the samples."""
-
-    def __init__(self, fit: SparseFit, method: Asgld | NonLocal, seed: int) -> None:
+    def __init__(
+        self, problem: GaussianProblem, fit: SparseFit, method: Asgld | NonLocal, seed: int
+    ) -> None:
         assert method.steps is not None
         self.start = self.fit = fit
+        self._problem = problem
         self.likelihood, self.seed, self.steps = fit.likelihood, seed, method.steps
         self.burn_in, self.injection = fast_burn_in(method.steps), "none"
         if isinstance(method, Asgld):
@@ -26,19 +28,25 @@ class Chain(Solver):
             self.burn_in, self.injection = method.burn_in, method.injection
 
     def init(self) -> dict[str, torch.Tensor]:
-        return start_average(self.fit.image)
+        return {"mean": self.fit.image.clone()}
 
     def dice(self, state: State) -> Dice:
         return Dice(self.fit.image.device, self.seed, state.step + 1)
 
     def add_sample(self, state: State, sample: torch.Tensor) -> None:
-        add_sample(state.tensors, sample, state.step + 1 - self.burn_in)
+        """Before burn-in old ones fade, so that a run that is finished early has an estimate."""
+        count = state.step + 1 - self.burn_in
+        state.tensors["mean"].lerp_(sample, 1 / count if count > 0 else 0.3)
 
     def mean(self, state: State) -> torch.Tensor:
-        return state.tensors["mean"]
+        return self._problem.with_all_its_light(state.tensors["mean"])
 
     def estimate(self, state: State) -> Estimate:
         image = self.mean(state)
-        misfit = self.fit.misfit_of(image)
-        std = sampled_error_bar(self.fit, state.tensors["variance"], self.widening)
-        return Estimate(image, std, misfit)
+        fitted = ErrorBars.chain if state.step > self.burn_in else ErrorBars.classical
+        std = error_bars.combined(self.fit.error_signs(image), fitted)
+        # A chain that has not yet reached the data is further from the classical fit than that.
+        astray = local_mean((image - self.fit.image).square(), 5) - 2 * std.square()
+        return Estimate(
+            image, torch.maximum(std, astray.clamp_min(0).sqrt()), self.fit.misfit_of(image)
+        )

@@ -2,37 +2,46 @@
 
 import torch
 
+from ..fitted.error_bars import ErrorBars
 from ..problem import SpeckleProblem
 from ..state import State
-from ..trust.error_bars import classical_error_bar
+from ..trust import error_bars
 from .base import Draw, Estimate, Solver, Start
 from .sparse_fit import SparseFit
 from .speckle import compared_error_bar
 
 
 class _Finished(Solver):
-    def __init__(self, start: Start, std: torch.Tensor, misfit: torch.Tensor | None) -> None:
-        self.start, self._estimate = start, Estimate(start.image, std, misfit)
+    misfit: torch.Tensor | None = None
 
     def init(self) -> dict[str, torch.Tensor]:
         return {}
 
     def step(self, state: State) -> Draw:
-        return Draw(self._estimate.image, self._estimate.misfit)
+        return Draw(self.start.image, self.misfit)
 
     def mean(self, state: State) -> torch.Tensor:
-        return self._estimate.image
-
-    def estimate(self, state: State) -> Estimate:
-        return self._estimate
+        return self.start.image
 
 
 class SparseSolver(_Finished):
     def __init__(self, fit: SparseFit) -> None:
-        super().__init__(fit, classical_error_bar(fit), fit.misfit_of(fit.image))
+        self.start = self._fit = fit
+        self.misfit = fit.misfit_of(fit.image)
+
+    def estimate(self, state: State) -> Estimate:
+        image = self._fit.image
+        return Estimate(
+            image,
+            error_bars.combined(self._fit.error_signs(image), ErrorBars.classical),
+            self.misfit,
+        )
 
 
 class MultilookSolver(_Finished):
     def __init__(self, problem: SpeckleProblem) -> None:
-        std = compared_error_bar(problem, problem.rough, steps=0)
-        super().__init__(Start(image=problem.rough), std, None)
+        self.start, self._problem = Start(image=problem.rough), problem
+
+    def estimate(self, state: State) -> Estimate:
+        image = self.start.image
+        return Estimate(image, compared_error_bar(self._problem, image, steps=0), None)

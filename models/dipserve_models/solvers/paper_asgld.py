@@ -4,6 +4,7 @@ import torch
 
 from ..priors.networks.adam import AdamFit
 from ..priors.networks.skip_unet import INPUT_CHANNELS, SMALLEST_SIDE, skip_unet
+from ..problem import GaussianProblem
 from ..randomness import Dice
 from ..stages import stage
 from ..state import State
@@ -17,8 +18,10 @@ _JITTER = 0.03
 
 
 class PaperAsgldSolver(Chain):
-    def __init__(self, fit: SparseFit, method: Asgld, seed: int, rate: float) -> None:
-        super().__init__(fit, method, seed)
+    def __init__(
+        self, problem: GaussianProblem, fit: SparseFit, method: Asgld, seed: int, rate: float
+    ) -> None:
+        super().__init__(problem, fit, method, seed)
         self._rate = rate
         self._adam: AdamFit | None = None
         # The paper's images lie in [0, 1]. Ours get the baseline's range, from 0 unless signed.

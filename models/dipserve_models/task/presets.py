@@ -49,6 +49,22 @@ DESPECKLE_DESIGNS = {
 }
 
 
+@dataclass(frozen=True)
+class Pass:
+    """One pass of plain denoising. Equal passes in a row share their groups."""
+
+    patch: int
+    group: int
+    stride: int
+
+
+DENOISING_PASSES = {
+    "draft": [Pass(7, 24, 6)] * 2 + [Pass(5, 24, 5)] * 2,
+    "standard": [Pass(side, 40, 4 + (side > 5)) for side in (8, 6, 7, 5, 4) for _ in range(2)],
+    "best": [Pass(side, 56, 3) for side in (9, 7, 8, 6, 7, 5, 6, 4) for _ in range(2)],
+}
+
+
 def fast_design(task: Task) -> Design:
     if task.instrument.kind in ("speckle_image", "speckle_aperture"):
         return DESPECKLE_DESIGNS[task.method.preset]
@@ -92,7 +108,8 @@ def fill_method(task: Task, arranged: Arranged) -> AnyMethod:
     if isinstance(method, Asgld):
         if method.preset == "paper":
             recipe = paper_recipe(task)
-            noise_free = 0 in (task.noise.sigma, task.noise.alpha)
+            levels = task.noise.sigma, task.noise.alpha
+            noise_free = 0 in levels and not any(levels)
             usual_steps, usual_burn_in = recipe.noise_free if noise_free else recipe.noisy
         else:
             usual_steps = ASGLD_DESIGNS[method.preset].steps

@@ -32,13 +32,10 @@ class Noise(Section):
     sigma: Annotated[float, Field(ge=0)] | None = None
     """The standard deviation of each real component, in the data's units; 0 is noise-free."""
     alpha: Annotated[float, Field(ge=0)] | None = None
-    """Shot noise, in place of `sigma`: an intensity I has variance alpha²·I."""
-
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        if self.sigma is not None and self.alpha is not None:
-            raise TaskError("alpha", "found both sigma and alpha. Give one of them.")
-        return self
+    """Photon noise: a signal s has variance sigma² + alpha²·(s − offset). Stating one of `sigma`
+    and `alpha` sets the other to 0."""
+    offset: float | None = None
+    """The value that the detector gives for no light."""
 
 
 class Task(Section):
@@ -78,8 +75,9 @@ class Task(Section):
                 f"{self.method.kind} does not suit {instrument.kind}. "
                 f"Valid: {', '.join(instrument.methods)}.",
             )
-        if self.noise.alpha is not None and not instrument.has_shot_noise:
-            raise TaskError("noise.alpha", f"{instrument.kind} has no shot noise. Use sigma.")
+        for name in ("alpha", "offset"):
+            if getattr(self.noise, name) is not None and not instrument.has_shot_noise:
+                raise TaskError(f"noise.{name}", f"{instrument.kind} has no shot noise. Use sigma.")
         return self
 
     def array_refs(self) -> dict[str, str]:

@@ -10,6 +10,7 @@ from .errors import TaskError
 
 # Control characters have no place in names, and PostgreSQL cannot store NUL.
 PLAIN_TEXT = r"^[^\x00-\x1f]*$"
+_SWITCHES = (bool, bool | None)
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:
@@ -33,6 +34,6 @@ class Section(BaseModel):
                 if key not in cls.model_fields:
                     raise TaskError(str(key), f"unknown key. {suggest(key, cls.model_fields)}")
                 # pydantic would read YAML's `sigma: yes` as 1.
-                if isinstance(value, bool) and cls.model_fields[key].annotation is not bool:
+                if isinstance(value, bool) and cls.model_fields[key].annotation not in _SWITCHES:
                     raise TaskError(key, f"found {str(value).lower()}, but this is not a switch.")
         return data

@@ -1,5 +1,6 @@
 """Tasks with a `stack_axis`: taking one item out, and stacking the items' results."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, runtime_checkable
 
@@ -65,6 +66,9 @@ def join_series(items: Sequence[Reconstruction]) -> Reconstruction:
     for key in _AVERAGED + _SUMMED:
         if values := [each[key] for each in reports if each.get(key) is not None]:
             report[key] = sum(values) if key in _SUMMED else sum(values) / len(values)
+    errors = [each["expected_rmse"] for each in reports if "expected_rmse" in each]
+    if errors:
+        report["expected_rmse"] = math.hypot(*errors) / len(errors) ** 0.5
     report["warnings"] = [
         f"Item {index}: {warning}"
         for index, each in enumerate(reports)

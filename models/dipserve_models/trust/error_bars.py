@@ -1,23 +1,53 @@
 """Per-pixel error bars under Gaussian noise.
 
-The coefficients are maximum-likelihood fits to the true errors on crops of the tuning images.
+The result stands in for the scene: it is measured again with fresh noise, and reconstructed by the
+classical method. Where that goes wrong, so has the result. But the result is smoother than the
+scene, so its detail, its residual and its distance from the baseline count too,
+ with exponents fitted to true errors.
 """
+
+from collections.abc import Sequence
 
 import torch
 
 from ..geometry import local_mean
-from ..solvers.sparse_fit import SparseFit
 
 
-def sampled_error_bar(fit: SparseFit, variance: torch.Tensor, widening: float) -> torch.Tensor:
-    """The samples show where the image is unsure; `widening` corrects by how much they understate
-    it. The rest is error that all samples share."""
-    shared = (0.1 * fit.sigma) ** 2 + (0.013 * fit.contrast * (1 - fit.coverage)) ** 2
-    return (widening**2 * local_mean(variance, 5) + shared).sqrt()
+def error_signs(
+    image: torch.Tensor,
+    baseline: torch.Tensor,
+    miss: torch.Tensor,
+    residual: torch.Tensor,
+    noise: torch.Tensor,
+    unforeseen: float = 0.0,
+) -> torch.Tensor:
+    """(signs, *image's shape): logarithms of variances.
+
+    `miss` is the error of measuring `image` again, and `residual` is projected back onto it.
+    `noise` is a variance, and `unforeseen` what measurements that were held out miss beyond it.
+    """
+    missed, left = miss.square(), residual.square()
+    detail, own = ((each - local_mean(each, 3)).square() for each in (image, baseline))
+    change = (image - baseline).square()
+    rough = local_mean((image - local_mean(image, 9)).square(), 7)
+    signs = [
+        local_mean(missed, 7),
+        missed.mean(),
+        local_mean(detail, 3),
+        local_mean(own, 9),
+        rough * noise / (rough + noise + 1e-20),  # What a Wiener filter would lose.
+        local_mean(change, 3),
+        local_mean(change, 15),
+        local_mean(left, 3),
+        local_mean(left, 15),
+        noise,
+        unforeseen,
+    ]
+    least = 2e-3 * (local_mean(missed, 21) + missed.mean()) + 1e-14
+    return torch.stack([(least + each).log() for each in signs])
 
 
-def classical_error_bar(fit: SparseFit) -> torch.Tensor:
-    """Without samples, error is taken to follow the image's fine detail."""
-    detail = local_mean((fit.image - local_mean(fit.image, 3)).square(), 5).sqrt()
-    level = (0.8 * fit.sigma) ** 2 + (0.18 * fit.contrast * (1 - fit.coverage) ** 2) ** 2
-    return torch.sqrt(level**0.5 * detail + (0.1 * fit.sigma) ** 2)
+def combined(signs: torch.Tensor, fitted: Sequence[float]) -> torch.Tensor:
+    """`fitted` is the logarithm of a factor, then each sign's exponent. Those sum to 1."""
+    logarithm: torch.Tensor = torch.tensordot(signs.new_tensor(fitted[1:]), signs, 1)
+    return ((fitted[0] + logarithm) / 2).exp()

@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from scipy import fft
+from scipy import fft, ndimage
 
 from ...operators.base import Operator
 from ...operators.blur import Blur
@@ -36,6 +36,16 @@ class Optics:
     def mirrored(self, image: Array) -> Array:
         """A scene that is `image` inside the window, and its mirror image around it."""
         return np.pad(image, [(0, 0), *self._crop.margins], mode="symmetric")
+
+
+def point_image(psf: Array | None, factor: int) -> Array | None:
+    """What a point in the middle of a pixel leaves on the detector."""
+    if psf is None or factor == 1:
+        return psf
+    wide = ndimage.uniform_filter(np.pad(psf, factor), factor, mode="constant")
+    peak = np.unravel_index(wide.argmax(), wide.shape)
+    binned: Array = wide[tuple(slice(at % factor, None, factor) for at in peak)]
+    return binned
 
 
 def _margins(psf: Array, sides: tuple[int, ...]) -> list[tuple[int, int]]:

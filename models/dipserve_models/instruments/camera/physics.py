@@ -7,19 +7,18 @@ import torch
 from scipy import ndimage
 
 from ...noise.gaussian import GaussianLikelihood
-from ...problem import GaussianProblem, Problem
+from ...problem import GaussianProblem, PictureProblem, Problem
 from ...simulation import Acquisition, Fields, Rng
 from ...task import Array, Arrays, Task
 from ..arrays import (
     CPU,
-    fill_gaps,
     is_set,
     measure,
     measured_values,
     on_device,
-    root_mean_square,
 )
-from .optics import Optics
+from .detector import read_detector
+from .optics import Optics, point_image
 from .psf import clean_psf
 from .spec import Camera, picture_grid
 
@@ -27,28 +26,39 @@ from .spec import Camera, picture_grid
 def build(task: Task, arrays: Arrays, device: torch.device) -> Problem:
     spec = task.instrument
     assert isinstance(spec, Camera)
-    grid = picture_grid(arrays["image"].shape)
+    grid, factor = picture_grid(arrays["image"].shape), spec.downsample
     valid = grid.channels_first(is_set(arrays["valid"])) if "valid" in arrays else True
     values, measured = measured_values("image", grid.channels_first(arrays["image"]), valid)
     psf = clean_psf(arrays["psf"]) if "psf" in arrays else None
-    seen = on_device(measured, device)
-    optics = Optics(psf, spec.downsample, seen)
-
-    # Every stage keeps a constant, so an offset can be taken out before single precision.
-    offset = values[measured].mean()
-    unit = root_mean_square(values[measured] - offset)
-    values = measured * (values - offset) / unit
-    filled = np.stack(list(map(fill_gaps, values, measured)))
-    if spec.downsample > 1:
-        zoom = [1] + [spec.downsample] * len(grid.sides)
-        filled = ndimage.zoom(filled, zoom, mode="reflect", grid_mode=True)
-    return GaussianProblem(
-        likelihood=GaussianLikelihood(
-            optics.operator, optics.gain * on_device(values, device), seen
-        ),
-        rough=on_device(optics.mirrored(filled), device),
-        to_user=lambda image: grid.laid_out(offset + unit * image[optics.window]),
-        noise_unit=unit / optics.gain,
+    picture = read_detector(values, measured, task.noise, point_image(psf, factor))
+    seen = on_device(picture.measured, device)
+    optics = Optics(psf, factor, seen)
+    likelihood = GaussianLikelihood(
+        optics.operator,
+        optics.gain * on_device(picture.values * picture.measured, device),
+        seen,
+        saturated=on_device(picture.saturated, device) if picture.saturated.any() else None,
+    )
+    rough = picture.values
+    if factor > 1:
+        rough = ndimage.zoom(
+            rough, [1] + [factor] * len(grid.sides), mode="reflect", grid_mode=True
+        )
+    nonnegative = picture.is_counted if spec.nonnegative is None else spec.nonnegative
+    gaps = ~picture.measured
+    lone = (
+        gaps.mean() < 0.02 and not ndimage.minimum_filter(gaps, (1, *[2] * len(grid.sides))).any()
+    )
+    return (PictureProblem if psf is None and factor == 1 and lone else GaussianProblem)(
+        likelihood=likelihood,
+        rough=on_device(optics.mirrored(rough), device),
+        to_user=lambda image: grid.laid_out(picture.zero + picture.unit * image[optics.window]),
+        noise_unit=picture.unit / optics.gain,
+        noise=picture.noise.rescaled(0, optics.gain),
+        floor=picture.darkness if nonnegative else None,
+        notes=picture.notes,
+        warnings=picture.warnings,
+        causes="Is psf this picture's blur, on the result's grid? Is downsample right?",
     )
 
 

@@ -46,10 +46,8 @@ def _without_background(psf: Array) -> Array:
     noise = _MAD_TO_SIGMA * np.median(np.abs(psf[rim] - level))
     # Whole counts can hide weak noise from a median.
     noise = max(noise, np.std(psf[rim & (np.abs(psf - level) <= 0.02 * (psf.max() - level))]))
-    grain = np.sqrt(np.mean(np.minimum((psf - smooth)[rim] ** 2, 9 * noise**2)))
     faint = 3 * noise / np.sqrt(3**psf.ndim)
-    # The wings of a clean blur slope smoothly, and are no floor.
-    if not (noise <= 1.6 * grain + 1e-12 and psf.max() - level > max(8 * noise, 1e-3)):
+    if psf.max() - level <= max(8 * noise, 1e-3) or _slopes(np.sign(psf - level) * rim):
         return psf
     parts, count = ndimage.label(smooth - level > faint + 1e-12, np.ones((3,) * psf.ndim))
     peaks = ndimage.maximum(smooth - level, parts, np.arange(count + 1))
@@ -57,6 +55,13 @@ def _without_background(psf: Array) -> Array:
     if (~lit).sum() >= _LEAST_BACKGROUND:
         level = psf[~lit].mean()
     return np.where(lit, psf - level, 0)
+
+
+def _slopes(sides: Array) -> bool:
+    """The wings of a clean blur are no floor: there, neighbours lie on one side of the level."""
+    alike = [np.moveaxis(sides, axis, 0) for axis in range(sides.ndim) if sides.shape[axis] > 1]
+    products = np.concatenate([(each[1:] * each[:-1]).ravel() for each in alike])
+    return bool(products.sum() > 0.4 * np.abs(products).sum())
 
 
 def _cross(psf: Array) -> Array:

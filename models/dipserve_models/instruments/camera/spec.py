@@ -22,8 +22,11 @@ class Camera(InstrumentSpec):
     """Each pixel is the mean of this many squared; the result is this many times larger."""
     valid: Annotated[ArrayRef | None, Layout(2)] = None
     """(h, w), or like `image`: non-zero at usable pixels."""
+    nonnegative: bool | None = None
+    """No pixel is darker than no light at all. Left out, it is true for photon counts."""
 
     scenes: ClassVar = "colour"
+    has_shot_noise: ClassVar[bool] = True
 
     def arrange(self, arrays: Arrays) -> Arranged:
         given = arrays["image"]

@@ -1,7 +1,7 @@
 """The task of a block or whole-frame compressive camera."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -23,8 +23,11 @@ class CompressedSensing(InstrumentSpec):
     """The image's [H, W]. It is zero-padded right and below to whole blocks."""
     block: Annotated[int, Field(ge=1, le=4096)] | None = None
     """The side of a block. Left out, the matrix sees the whole frame."""
-    order: Literal["C", "F"] = "C"
-    """How a block is flattened: by rows (C) or, as MATLAB does, by columns (F)."""
+    order: Literal["C", "F"] | None = None
+    """How a block is flattened: by rows (C) or, as MATLAB does, by columns (F). Left out, it is
+    found from the data."""
+
+    has_shot_noise: ClassVar[bool] = True
 
     def block_shape(self) -> tuple[int, int]:
         return self.shape if self.block is None else (self.block, self.block)

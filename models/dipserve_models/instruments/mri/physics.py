@@ -101,6 +101,7 @@ def build(task: Task, arrays: Arrays, device: torch.device) -> Problem:
         to_user=to_user,
         noise_unit=size,
         notes={"coils": len(kspace), "sampled_share": float(mask.mean())},
+        causes="Are maps, mask, coil_axis and real right? Is this Cartesian k-space?",
         free_phase=estimated,
     )
 

@@ -1,21 +1,18 @@
 """Coded diffraction patterns."""
 
-import dataclasses
-
 import numpy as np
 import torch
 
-from ...heartbeat import beat
-from ...noise.amplitude import AmplitudeLikelihood
+from ...noise.gaussian import GaussianLikelihood
+from ...noise.model import stated_curve
 from ...operators.fourier import encoding
 from ...problem import GaussianProblem, Problem
-from ...randomness import Dice
 from ...simulation import (
     Acquisition,
     Fields,
     Rng,
 )
-from ...task import Array, Arrays, Task
+from ...task import Array, Arrays, Task, TaskError
 from ..arrays import (
     CPU,
     calibration_values,
@@ -25,55 +22,64 @@ from ..arrays import (
     on_device,
     root_mean_square,
 )
+from .detector import detector_offset, weighed_intensities
+from .phasing import phased, uncentred
 from .spec import PhaseRetrieval
 
 
 def build(task: Task, arrays: Arrays, device: torch.device) -> Problem:
     spec, noise = task.instrument, task.noise
     assert isinstance(spec, PhaseRetrieval)
-    patterns = arrays["measurements"]
+    patterns, squared = arrays["measurements"], spec.quantity == "intensity"
     valid = _unflagged(patterns) & (is_set(arrays["valid"]) if "valid" in arrays else True)
     values, measured = measured_values("measurements", patterns, valid)
-    if spec.centered:
-        values, measured = (np.fft.ifftshift(each, (1, 2)) for each in (values, measured))
-    squared = spec.quantity == "intensity"
+    if not squared and noise.alpha and noise.sigma:
+        raise TaskError("noise.sigma", "goes with alpha only for intensities. Give those.")
+    guessed = squared and noise.offset is None and stated_curve(noise) is None
+    offset = detector_offset(values[measured]) if guessed else noise.offset or 0.0
+    values = measured * (values - offset)
     amplitudes = np.sqrt(np.maximum(values, 0)) if squared else values
     size = root_mean_square(amplitudes[measured])
     masks = calibration_values("masks", arrays["masks"]).astype(np.complex128)
     gain = float(np.linalg.norm(masks, axis=0).max())
-    lighting = on_device(masks / gain, device)
-    operator = encoding(lighting[None], None, spec.real)
-    data, seen = on_device(amplitudes / size, device), on_device(measured, device)
-    likelihood = AmplitudeLikelihood(operator, data, seen, seen.float())
-    rough = _first_guess(likelihood, lighting.abs().square().sum(0))
+    tensors = (on_device(each, device) for each in (amplitudes / size, measured, masks / gain))
+    found = phased(next(tensors), next(tensors), next(tensors), spec.centered, spec.real)
 
-    # Shot noise on intensities is as good as Gaussian on amplitudes, with σ = alpha / 2.
-    level, name, unit = noise.sigma, "sigma", size
-    if noise.alpha is not None:
-        name, unit = "alpha", 2 * size
-    elif squared and level != 0:
-        intensities = on_device(values / size**2, device)
-        predicted = operator.forward(rough).abs().square()
-        if level is None and _looks_like_shot_noise(data[seen], predicted[seen].sqrt()):
-            name, unit = "alpha", 2 * size
-        else:
-            spread = level / size**2 if level else float((intensities - predicted)[seen].std())
-            likelihood, slope = _weigh_intensities(likelihood, spread)
-            unit = slope * size**2
+    likelihood: GaussianLikelihood = found.likelihood
+    curve, unit = stated_curve(noise), size
+    if noise.alpha or (squared and noise.sigma != 0):
+        intensities = values / size**2 if squared else (values / size) ** 2
+        seen = uncentred(on_device(intensities, device), found.centered)
+        known = curve and curve.rescaled(-offset / size**2, size**-2)
+        published = task.method.preset == "paper"
+        likelihood, curve, level = weighed_intensities(
+            found, seen, known, guessed and offset != 0, published
+        )
+        curve, unit = curve.rescaled(offset, size**2), 1 / level
+    else:
+        curve = None
 
     def to_user(image: Array) -> Array:
-        scene = size / gain * (image[0] if spec.real else image[0] + 1j * image[1])
-        total = scene.sum()
-        turned: Array = scene * (np.conj(total) / abs(total) if total else 1)
-        return turned
+        scene = size / gain * (image[0] if found.real else image[0] + 1j * image[1])
+        return np.asarray(scene * turn)
 
+    # One turn for the whole run, so that neither samples nor error bars flip with a sum near 0.
+    total = complex(*found.image.flatten(1).sum(1).tolist())
+    turn = total.conjugate() / abs(total) if total else 1 + 0j
+    turn = turn.real if found.real else turn
     return GaussianProblem(
         likelihood=likelihood,
-        rough=rough,
+        rough=found.image,
         to_user=to_user,
         noise_unit=unit,
-        noise_name=name,
-        free_phase=not spec.real,
+        weighed_for=curve,
+        coded=True,
+        causes=(
+            "Are masks the ones that made them, in their order? Are quantity, centered and real "
+            "right? A real object needs three masks, and a complex one four."
+        ),
+        notes={"centered": found.centered, "real": found.real},
+        free_phase=not found.real,
     )
 
 
@@ -85,48 +91,6 @@ def _unflagged(patterns: Array) -> Array:
     gaps = negative.all(axis=1, keepdims=True) | negative.all(axis=2, keepdims=True)
     usable: Array = (patterns != np.iinfo(patterns.dtype).max) & ~gaps
     return usable
-
-
-def _looks_like_shot_noise(amplitudes: torch.Tensor, predicted: torch.Tensor) -> bool:
-    """Additive noise on intensities disturbs dim amplitudes more than bright ones."""
-    dim, _, bright = (amplitudes - predicted).square()[predicted.argsort()].tensor_split(3)
-    return bool(dim.mean() < 1.7 * bright.mean())
-
-
-def _weigh_intensities(
-    likelihood: AmplitudeLikelihood, sigma: float
-) -> tuple[AmplitudeLikelihood, float]:
-    """Gaussian noise on an intensity is σ / slope on its amplitude. Returns the weighted
-    likelihood, and the slope that has weight 1."""
-    slope = 2 * (likelihood.data.square() + sigma / 2).sqrt()
-    # Above this, weights would slow every step down for the sake of a few bright pixels.
-    steepest = 1.5 * float(slope[likelihood.measured].median()) or 1.0
-    weight = likelihood.weight * (slope / steepest).clamp_max(1)
-    return dataclasses.replace(likelihood, data=weight * likelihood.data, weight=weight), steepest
-
-
-def _first_guess(likelihood: AmplitudeLikelihood, exposure: torch.Tensor) -> torch.Tensor:
-    """Relaxed averaged alternating reflections from a flat object, then error reduction."""
-    data, measured = likelihood.data, likelihood.measured
-    operator, exposure = likelihood.operator, exposure.clamp_min(1e-3)
-
-    def with_measured_amplitude(field: torch.Tensor) -> torch.Tensor:
-        inverse = (field.real.square() + field.imag.square() + 1e-20).rsqrt()
-        return field * torch.where(measured, data * inverse, 1)
-
-    image = 1 + 0.1 * Dice(data.device, seed=0).normal(*operator.input_shape)
-    field = operator.forward(image)
-    # Few patterns leave many false minima, which take longer to escape.
-    steps = 40 if len(image) == 1 and len(data) > 2 else 300
-    for _ in range(steps):
-        beat()
-        fitted = with_measured_amplitude(field)
-        image = operator.adjoint(2 * fitted - field) / exposure
-        field = 0.9 * (field + operator.forward(image)) - 0.8 * fitted
-    for _ in range(10):
-        image = operator.adjoint(with_measured_amplitude(field)) / exposure
-        field = operator.forward(image)
-    return image
 
 
 def simulate(image: Array, sigma: float, settings: Acquisition, rng: Rng) -> Fields:

@@ -19,10 +19,12 @@ class PhaseRetrieval(InstrumentSpec):
     """(K, H, W), real or complex."""
     quantity: Literal["amplitude", "intensity"]
     """What the detector recorded."""
-    centered: bool = False
-    """Zero frequency lies in the middle of each pattern, not in the corner."""
-    real: bool = True
-    """The object is real. A complex object is found up to a global phase."""
+    centered: bool | None = None
+    """Zero frequency lies in the middle of each pattern, not in the corner. Left out, it is found
+    from the data."""
+    real: bool | None = None
+    """The object is real; a complex one has a free global phase. Left out, it is found from the
+    data."""
     valid: Annotated[ArrayRef | None, Layout(2)] = None
     """(H, W) or (K, H, W): non-zero at usable detector pixels."""
 
