@@ -30,7 +30,7 @@ def error_signs(
     detail, own = ((each - local_mean(each, 3)).square() for each in (image, baseline))
     change = (image - baseline).square()
     rough = local_mean((image - local_mean(image, 9)).square(), 7)
-    signs = [
+    signs: list[torch.Tensor | float] = [
         local_mean(missed, 7),
         missed.mean(),
         local_mean(detail, 3),
