@@ -49,10 +49,11 @@ def instruments(data):
         "house": house_camera(data),
         "merlin": radar("merlin_test_image_data.npy"),
         "san-andreas": radar(f"SanAnd_138.h5#science/LSAR/SLC/{SWATH}"),
+        "sentinel-1": radar("sentinel1_two_dates.npy"),
         "reflector": radar(
             f"calib_RSLC_ALPSRP025826990_RIO_BRANCO_CR.h5#science/LSAR/RSLC/{SWATH}"
         ),
-        "retina": oct_scan("oct_retina_test.tif", "db"),
+        "retina": oct_scan("oct_retina_test.tif", "display"),
         "orange": oct_scan("oct_orange_0018_noisy.tif", "intensity"),
         "brain-full": mri("mri/espirit_full.cfl", coil_axis=-1),
         "brain-2x2": mri("mri/espirit_und2x2.cfl", coil_axis=-1),
@@ -71,6 +72,8 @@ def figures(name, instrument, result, data):
         row["mean kept"] = found.mean() / given.mean()
         row["ratio's mean"] = ratio.mean()
         row["ratio's variance × looks"] = ratio.var() * result.report["looks"]
+        strips = zip(np.array_split(found, 7), np.array_split(given, 7), strict=True)
+        row["worst strip, dB"] = max(abs(10 * np.log10(a.sum() / b.sum())) for a, b in strips)
         row["peak, dB"] = 10 * np.log10(found.max() / given.max())
     if name == "retina":
         average = dipserve.read(data / "oct" / "oct_retina_average.tif") * 1.0
@@ -99,10 +102,33 @@ def pictures(bench):
             noise = {"sigma": 0.008} if name == "house" else {}
             result, seconds = bench.job({"instrument": instrument, "noise": noise})
             pair = [np.rot90(each, name == "house") for each in (result.baseline, result.image)]
+            if instrument["kind"] == "speckle_aperture":  # And their ratio: pure speckle, at best.
+                pair.append(result.baseline / result.image * result.image.mean())
             (bench.results / f"{name}.png").write_bytes(encode_array(np.hstack(pair), "png"))
             return {"seconds": seconds, **figures(name, instrument, result, bench.data)}
 
         describe(name, bench.row(name, measure))
+
+
+@benchmark
+@click.option("--crop", is_flag=True, help="Only 200×240 pixels around the fovea.")
+def retinas(bench, crop):
+    """One frame and five of each Duke scan, against its registered average."""
+
+    def measure(folder):
+        names = "test", "1", "2", "3", "4", "average"
+        frames = np.stack([dipserve.read(folder / f"{name}.tif") for name in names])
+        frames = frames[:, 30:230, 330:570] if crop else frames
+        first, average = frames[0] * 1.0, frames[5] * 1.0
+        smoothed = (gaussian_filter(first, width) for width in np.arange(1, 6, 0.25))
+        row = {"best smoothing": max(psnr(each, average, 255) for each in smoothed)}
+        for count in (1, 5):
+            scan = {"kind": "speckle_image", "images": frames[:count], "quantity": "display"}
+            row[f"{count} frame(s)"] = psnr(bench.job({"instrument": scan})[0].image, average, 255)
+        return row
+
+    for folder in sorted((bench.data / "oct").glob("duke_*")):
+        describe(folder.name, bench.row(f"{folder.name} {crop}", lambda at=folder: measure(at)))
 
 
 @benchmark
@@ -146,7 +172,7 @@ def eight_coils(bench):
     describe("SigPy", bench.row("sigpy", theirs))
 
 
-main = click.Group(commands=[pictures, eight_coils])
+main = click.Group(commands=[pictures, retinas, eight_coils])
 
 if __name__ == "__main__":
     main()

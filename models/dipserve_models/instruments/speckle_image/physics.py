@@ -14,6 +14,8 @@ from .scales import Scale, to_intensities
 from .spec import SpeckleImage
 
 _NEARLY_INDEPENDENT = 1.5
+# A viewer's plainest parts hold the detector's noise, which is finer than the tissue's speckle.
+_TISSUE_CORRELATION = np.outer([0.2, 1, 0.2], [0.2, 1, 0.2])
 
 
 def build(task: Task, arrays: Arrays, device: torch.device) -> Problem:
@@ -34,6 +36,8 @@ def build(task: Task, arrays: Arrays, device: torch.device) -> Problem:
     coverage = Coverage.of(shifted(valid, shifts), measured)
     intensity = coverage.average(intensities)
     looks, correlation = _count_looks(intensities, intensity, coverage, spec.looks, warnings)
+    if scale.unit is None and correlation.sum() < _TISSUE_CORRELATION.sum():
+        correlation = _TISSUE_CORRELATION
     multilook = Multilook(
         coverage=coverage,
         measured=intensity,
