@@ -15,6 +15,7 @@ from tests.models.helpers import (
 from tests.models.speckle_scenes import (
     QUICK,
     band,
+    equivalent_looks,
     fields,
     radar,
     through,
@@ -113,3 +114,8 @@ def test_a_real_scene_keeps_its_brightness_without_bands(name, test_data):
     assert np.abs(10 * np.log10(found.mean(axis=1) / given.mean(axis=1))).max() < 0.5
     assert found.mean() == pytest.approx(given.mean(), rel=0.05)
     assert 1 <= result.report["looks"] < 1.4
+
+
+def test_wide_grains_are_smoothed_too():
+    looks = through(np.outer(band(96, 0.2), band(96, 0.3)), fields(np.ones((96, 96))))
+    assert equivalent_looks(solve(radar(looks), QUICK).image ** 2) > 50

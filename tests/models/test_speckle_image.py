@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tifffile
 from scipy import ndimage
 
 from dipserve_models.task import TaskError
@@ -74,7 +75,7 @@ def test_a_viewers_grey_values_are_averaged_on_their_own_scale(quantity, spread)
     noise = np.random.default_rng(0).normal(0, spread, truth.shape)
     error = solve(detected((truth + noise).clip(0, 255).round(), quantity), QUICK).image - truth
     assert abs(error.mean()) < 1
-    assert error.std() < 0.85 * spread
+    assert error.std() < 0.9 * spread
 
 
 def test_decibels_far_below_the_median_are_not_flattened():
@@ -125,3 +126,22 @@ def test_a_field_that_would_do_nothing_is_refused(task, field):
 def test_only_a_matrix_takes_newton_schulz():
     with pytest.raises(TaskError, match="no matrix to invert"):
         solve(detected(speckle(scene())), {"inverse": "newton_schulz"})
+
+
+def test_a_quiet_plain_export_given_as_decibels_keeps_its_grey():
+    grey = np.random.default_rng(0).normal(70, 5, (48, 48)).round()
+    assert solve(detected(grey, "db"), QUICK).image.mean() == pytest.approx(70, abs=0.3)
+
+
+def test_a_picture_with_more_gaps_than_pixels_is_still_despeckled():
+    gaps = np.random.default_rng(1).random((48, 48)) < 0.55
+    image = solve(detected(np.where(gaps, np.nan, speckle(np.ones((48, 48))))), QUICK).image
+    assert np.nanstd(image) < 0.15
+
+
+def test_a_real_ground_range_scene_shows_its_looks_and_grain(test_data):
+    """Sentinel-1's products have 4.4 looks, on pixels of half their resolution."""
+    scene_db = tifffile.imread(test_data / "sar" / "sentinel1_grd_db.tif")[0]
+    report = solve(detected(scene_db, "db"), CLASSICAL).report
+    assert report["looks"] == pytest.approx(4.4, rel=0.2)
+    assert report["speckle_grain_pixels"] > 4

@@ -13,10 +13,8 @@ _TILE, _BLOCK, _TILES_IN_RANGE = 16, 4, 48
 _LAGS = (1, 2, 3, 4, 6, 8)
 _MOST_LOOKS = 1e6
 _EDGE = 12.0  # A squared contrast this far over the mean is no speckle.
-_EVEN = 1.5  # Speckle has about the same contrast in the plainest tiles as in all.
 _FEW_LOOKS = 0.55  # Above this variance at lag 1, its rise to lag 3 is mostly the speckle's:
 _ROUGHEST_SCENE = 0.15  # the scene is given no more of it than this.
-_OVERSAMPLED = 1.7  # The variance's growth from lag 1 to lag 2, where grains are wide.
 _TEXTURED_SINGLE_LOOK = 1.7  # Up to this variance, what exceeds one look's is the scene's.
 
 
@@ -46,15 +44,17 @@ def speckle_contrast(intensity: Array) -> tuple[Array, Array]:
     """
     stride = _TILE if intensity.size > 128**2 else _TILE // 2
     tiles = np.lib.stride_tricks.sliding_window_view(intensity, (_TILE, _TILE))[::stride, ::stride]
-    tiles = tiles[(tiles > 0).mean(axis=(2, 3)) > 0.5]
+    tiles = tiles[(tiles > 0).mean(axis=(2, 3)) > 0.1]
     tiles = tiles[np.nanstd(tiles, axis=(1, 2)) > 1e-9 * np.nanmean(tiles, axis=(1, 2))]
     if not len(tiles):
         return np.full(intensity.shape, 1 / _MOST_LOOKS), np.ones((1, 1))
-    variance, correlation = _split(tiles)
+    curves = _variogram(tiles)
+    oversampled = _is_oversampled(curves)
+    variance, correlation = _split(curves, oversampled)
     means = np.nanmean(tiles, axis=(1, 2))
     count = np.clip(len(tiles) * stride**2 // (_TILES_IN_RANGE * _TILE**2), 1, 12)
     ranges = np.array_split(np.argsort(means), count)
-    variances = np.array([_split(tiles[each])[0] for each in ranges])
+    variances = np.array([_split(_variogram(tiles[each]), oversampled)[0] for each in ranges])
     variances[np.abs(np.log(variances / variance)) < 0.2] = variance
     known = np.isfinite(intensity)
     total, seen = (
@@ -76,13 +76,11 @@ def _variogram(tiles: Array) -> Array:
     return np.array([[apparent_variance(v[:, n:], v[:, :-n]) for n in _LAGS] for v in views])
 
 
-def _split(tiles: Array) -> tuple[float, Array]:
+def _split(curves: Array, oversampled: bool) -> tuple[float, Array]:
     """The speckle's variance and correlation. Shared speckle makes the variogram rise over the
     first lags and then stop. A scene's texture makes it go on rising."""
-    curves = _variogram(tiles)
-    curve, some = curves.mean(axis=0), tiles[:: 1 + len(tiles) // 256]
-    overall = np.mean([apparent_variance(v[:, 1:], v[:, :-1]) for v in (some, some.swapaxes(1, 2))])
-    if (curves[:, 1] > _OVERSAMPLED * curves[:, 0]).any() and overall < _EVEN * curve[0]:
+    curve = curves.mean(axis=0)
+    if oversampled:
         variance, scene = curve[3:].mean(), 0.0
     else:
         level = curve[2:4].mean()
@@ -95,3 +93,10 @@ def _split(tiles: Array) -> tuple[float, Array]:
     shared *= np.cumprod(shared > 0.1, axis=1)
     down, across = (np.concatenate([each[::-1], [1], each]) for each in shared)
     return float(variance), np.outer(down, across)
+
+
+def _is_oversampled(curves: Array) -> bool:
+    """Wide grains make the variogram start steeply, as a scene without speckle does too. But
+    theirs levels off, or else is a parabola that rises high."""
+    curve, rise = curves.mean(axis=0), (curves[:, 1] / curves[:, 0].clip(1e-30)).max()
+    return bool((rise > 1.7 and curve[-1] < 1.2 * curve[3]) or (rise > 2.6 and curve[-1] > 0.1))

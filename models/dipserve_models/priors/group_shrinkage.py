@@ -7,6 +7,7 @@ import functools
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 
 from ..fitted.speckle import SecondRound
 from ..geometry import offsets
@@ -26,6 +27,19 @@ class Noisy:
     level: torch.Tensor
     correlation: torch.Tensor
     """Between pixels, by their offset from the middle of this square."""
+
+    def binned(self, bins: tuple[int, int]) -> "Noisy":
+        """Averaged over about so many pixels down and across."""
+        if bins == (1, 1):
+            return self
+        sides = [side // each for side, each in zip(self.image.shape[1:], bins, strict=True)]
+        reach = len(self.correlation) // 2
+        lags = torch.arange(-reach, reach + 1, device=self.image.device)
+        down, across = ((1 - (lags / n - lags[:, None]).abs()).clamp_min(0) / n for n in bins)
+        covariance = down @ self.correlation @ across.T
+        image, level = (F.adaptive_avg_pool2d(each, sides) for each in (self.image, self.level))
+        variance = covariance[reach, reach]
+        return Noisy(image, level * variance.sqrt(), covariance / variance)
 
 
 def shrink_groups(
@@ -122,7 +136,7 @@ def _wiener(data: torch.Tensor, expected: torch.Tensor, gain: torch.Tensor) -> t
 
 def _wave_variances(waves: torch.Tensor, correlation: torch.Tensor, side: int) -> torch.Tensor:
     reach = len(correlation) // 2
-    padded = torch.nn.functional.pad(correlation, [side - 1 - reach] * 4)
+    padded = F.pad(correlation, [side - 1 - reach] * 4)
     places = offsets((side, side), (2 * side - 1,) * 2, waves.device)
     covariance = _take(padded.flatten(), places[:, None] - places + padded.numel() // 2)
     return ((waves @ covariance) * waves).sum(1).clamp_min(_LEAST_VARIANCE)

@@ -19,6 +19,7 @@ from ..problem import SpeckleProblem
 from ..randomness import Dice
 from ..stages import stage
 from ..state import State
+from ..task.instrument import MIN_SIDE
 from ..task.methods import BaggedDip, NonLocal
 from ..task.presets import DESPECKLE_DESIGNS
 from ..trust.speckle_error_bars import picture_error_bar, smoothed_error_bar
@@ -28,6 +29,7 @@ from .brightness import restore_brightness, softly_positive
 _ROUNDS = (FirstRound, SecondRound, ThirdRound, LastRound)
 _FIRST_GROUP = 16  # Larger groups of noisy patches match their noise.
 _PATCHES = (9, 13, 6, 11, 7, 15, 5)
+_GRAIN_IN_A_BIN = 1.25  # The least width of a grain, in bins.
 _LEARNING_ROUND, _RATE = 2, 0.05
 _LEAST_LESSONS = 24  # Networks that have had fewer are not trusted.
 
@@ -46,6 +48,17 @@ class DespeckleSolver(Solver):
         self._seen = self._likelihood.weight > 0
         self._looks = self._likelihood.looks * self._likelihood.weight.where(self._seen, 1)
         self._noise: float = self._likelihood.looks**-0.5
+        correlation = self._likelihood.correlation
+        middle = len(correlation) // 2
+        # Many looks resolve detail that binning would lose.
+        width = _GRAIN_IN_A_BIN * max(1.0, self._likelihood.looks / 2) ** 0.5
+        down, across = (
+            max(1, min(int(line.sum() / width), side // MIN_SIDE))
+            for line, side in zip(
+                (correlation[:, middle], correlation[middle]), problem.rough.shape[1:], strict=True
+            )
+        )
+        self._bins = down, across
 
     def init(self) -> Tensors:
         root = local_mean(local_mean(self._likelihood.intensity**0.25, 5), 3)
@@ -60,22 +73,14 @@ class DespeckleSolver(Solver):
     def step(self, state: State) -> Draw:
         tensors, step = state.tensors, state.step
         number = self._round(step)
-        rule, size = _ROUNDS[number], self._design.group if number else _FIRST_GROUP
         if step and number != self._round(step - 1):
             tensors["pilot"], tensors["sums"] = tensors["image"], torch.zeros_like(tensors["sums"])
         pilot = tensors["pilot"]
         dice = Dice(pilot.device, self._seed, step + 1)
         with stage("data"):
-            noisy = self._scored(pilot, rule)
+            noisy = self._scored(pilot, _ROUNDS[number])
         with stage("patch_groups"):
-            if number:
-                guide = pilot + Pictures.dither * noisy.level * dice.normal(*pilot.shape)
-            else:
-                guide = noisy.image.lerp(local_mean(noisy.image, 3), Pictures.smoothing)
-            side = min(_PATCHES[step % len(_PATCHES)], min(pilot.shape[1:]) - 6)
-            stride = side * self._design.stride // 6
-            groups = group_patches(guide.detach(), (side, side), stride, size, dice)
-            sums = shrink_groups(noisy, pilot if number else None, guide, groups, side, rule)
+            sums = self._filtered(noisy, pilot, step, dice)
         drawn = sums[1] / sums[0]
         sums = tensors["sums"] + torch.cat([sums, sums[:1] * (drawn - pilot).square()])
         image = sums[1] / sums[0]
@@ -139,6 +144,24 @@ class DespeckleSolver(Solver):
         level = level * self._likelihood.grain**rule.grain
         return Noisy(pilot + score * self._seen, level, self._likelihood.correlation)
 
+    def _filtered(self, noisy: Noisy, pilot: torch.Tensor, step: int, dice: Dice) -> torch.Tensor:
+        """The sums of `shrink_groups`. Wide grains are binned, to fit many in a patch."""
+        number, sides = self._round(step), pilot.shape[1:]
+        noisy = noisy.binned(self._bins)
+        pilot = (
+            F.adaptive_avg_pool2d(pilot, noisy.image.shape[1:]) if self._bins != (1, 1) else pilot
+        )
+        if number:
+            guide = pilot + Pictures.dither * noisy.level * dice.normal(*pilot.shape)
+        else:
+            guide = noisy.image.lerp(local_mean(noisy.image, 3), Pictures.smoothing)
+        side = min(_PATCHES[step % len(_PATCHES)], min(pilot.shape[1:]) - 6)
+        stride = side * self._design.stride // 6
+        size = self._design.group if number else _FIRST_GROUP
+        groups = group_patches(guide, (side, side), stride, size, dice)
+        sums = shrink_groups(noisy, pilot if number else None, guide, groups, side, _ROUNDS[number])
+        return sums if self._bins == (1, 1) else F.interpolate(sums, sides, mode="bilinear")
+
     def _with_networks(
         self, image: torch.Tensor, noisy: Noisy, tensors: Tensors, step: int, dice: Dice
     ) -> torch.Tensor:
@@ -161,7 +184,8 @@ class DespeckleSolver(Solver):
 
     def _total(self, state: State) -> torch.Tensor:
         total, measured = state.tensors["image"].exp(), self._problem.rough.square()
-        return restore_brightness(total, self._likelihood, measured)
+        total = restore_brightness(total, self._likelihood, measured)
+        return total.clamp_max(measured.max()) if self._likelihood.blur is None else total
 
     def _amplitude(self, total: torch.Tensor) -> torch.Tensor:
         floor, targets = self._likelihood.floor, self._problem.targets

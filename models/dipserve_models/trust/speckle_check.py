@@ -69,10 +69,10 @@ def check_matrix(likelihood: MatrixLikelihood, shape: tuple[int, int]) -> None:
     views = torch.where(seen, rows * powers / d / lengths[:, None] - 1, 0)
     total = views.sum(0)
     structure = float((total.square() - views.square().sum(0))[seen].mean()) / (count * (count - 1))
-    doubt = _CHANCE * float(views.square().mean()) * (2 / rows) ** 0.5 / count
+    doubt = 3 * float(views.square().mean()) * (2 / rows) ** 0.5 / count
     # An orthogonal projection shows `departure` times its share of the pixels.
     shown = departure * rows / float(seen.sum())
-    if departure > max(0.03, 2 * _CHANCE / count) and structure + doubt < 0.25 * shown:
+    if departure > max(0.03, 2 * _CHANCE / count) and structure + doubt < 0.5 * shown:
         raise TaskError(
             "instrument.matrix",
             "no scene seen through it explains the looks. It may be another measurement's, have "

@@ -64,18 +64,24 @@ def _are_decibels(values: Array, valid: Array, peak: float, span: float) -> bool
     spread = 10 * span * np.median(speckle_contrast(gentle)[0]) ** 0.5
     inner = ndimage.minimum_filter(valid, 3)
     scene = ndimage.median_filter(values, 3)[inner if inner.any() else valid]
-    return bool(
-        spread < _WIDEST_SPECKLE_DB
-        and np.ptp(np.quantile(scene, [0.001, 0.999])) < _WIDEST_SCENE_DB
-    )
+    if spread > _WIDEST_SPECKLE_DB or np.ptp(np.quantile(scene, [0.001, 0.999])) > _WIDEST_SCENE_DB:
+        return False
+    # Decibels that spread like those of two looks or fewer have a long tail downwards.
+    whole = (values == values.round()).all()
+    return not (whole and spread > 3.4 and _skew(values[None], valid[None]) > -0.3)
 
 
 def _had_noise_subtracted(values: Array, valid: Array) -> bool:
     """Intensities have their long tail upwards. Decibels and fill values have it downwards."""
     known = values[valid] / np.abs(values[valid]).max()
-    typical = np.median(values[valid])
-    filled = np.where(valid, values, typical)
-    detail = (filled - ndimage.uniform_filter(filled, (1, 5, 5)))[valid]
-    skew = np.mean((detail / (detail.std() or 1)) ** 3)
     lowest_share = np.mean(known == known.min())
-    return bool(skew > -0.3 and known.mean() > -0.5 * known.std() and lowest_share < 0.01)
+    return bool(
+        _skew(values, valid) > -0.3 and known.mean() > -0.5 * known.std() and lowest_share < 0.01
+    )
+
+
+def _skew(values: Array, valid: Array) -> float:
+    """Of the fine detail in a stack."""
+    filled = np.where(valid, values, np.median(values[valid]))
+    detail = (filled - ndimage.uniform_filter(filled, (1, 5, 5)))[valid]
+    return float(np.mean((detail / (detail.std() or 1)) ** 3))
