@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.api import small_task
 from tests.support.processes import program
 
 DEADLINE_MS = 60_000
@@ -28,6 +29,11 @@ def page(browser, service):
         page.on("dialog", lambda dialog: dialog.accept())
         yield page
     assert not faults
+
+
+@pytest.fixture
+def kspace():
+    return small_task(side=32)["instrument"]["kspace"]
 
 
 @pytest.fixture

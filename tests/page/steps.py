@@ -6,7 +6,10 @@ import re
 import numpy as np
 from playwright.sync_api import expect
 
+from dipserve_models.simulation import sample_image
 from tests.support.api import npy
+
+SCENE = sample_image(32)[:20, :28]
 
 
 def npz(**arrays):
@@ -35,6 +38,22 @@ def choose(page, group, caption):
 
 def field(page, path):
     return page.locator(f'[data-field="{path}"]').locator("input, select")
+
+
+def chosen(page, path):
+    return field(page, path).locator("option:checked")
+
+
+def start_mri(page, files):
+    page.goto("/#/new")
+    add_files(page, files)
+    choose(page, "Instrument", "MRI")
+
+
+def cut_off(page):
+    """The page finds no service, until `page.unroute_all()`."""
+    for pattern in ("**/v1/**", "**/page/schema"):
+        page.route(pattern, lambda route: route.abort("connectionrefused"))
 
 
 def submit(page):
@@ -66,7 +85,34 @@ def pixels(page, name="Reconstruction"):
     return np.array(values.split(","), int).reshape(height, width, 4)[..., :3]
 
 
+def grey_levels(values, like=None):
+    like = values if like is None else like
+    return np.clip(255 * (values - like.min()) / np.ptp(like), 0, 255)
+
+
+def assert_shows(shown, levels):
+    expected = levels if levels.ndim == 3 else np.stack([levels] * 3, axis=-1)
+    np.testing.assert_allclose(shown, expected, atol=1.5)
+
+
+def open_job(page, api, task):
+    job_id = api.submit({"method": {"kind": "classical"}, **task})
+    result = api.result(job_id)
+    page.goto(f"/#/jobs/{job_id}")
+    button(page, "Full").click()
+    return job_id, result
+
+
 def download(page, name):
     with page.expect_download() as started:
         button(page, name).click()
     return started.value.path()
+
+
+def downloads(page, name, count):
+    """The files that one button saves, by name."""
+    started = []
+    page.on("download", lambda each: started.append(each))
+    with page.expect_download(lambda _: len(started) == count):
+        button(page, name).click()
+    return {each.suggested_filename: each.path() for each in started}

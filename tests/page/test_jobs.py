@@ -3,9 +3,9 @@
 import numpy as np
 from playwright.sync_api import expect
 
-from tests.support.api import ENDLESS, small_task
+from tests.support.api import ENDLESS, npy, small_task
 
-from .steps import button, choose, expect_status, shown_job
+from .steps import button, choose, cut_off, downloads, expect_status, shown_job
 
 
 def test_the_list_follows_and_filters_jobs(page, api):
@@ -13,7 +13,7 @@ def test_the_list_follows_and_filters_jobs(page, api):
     done = api.submit(small_task(labels=labels))
     api.submit(small_task(labels={"list": "other"}))
     page.goto("/")
-    page.get_by_role("searchbox").fill("list=filters")
+    page.get_by_role("searchbox", name="Label").fill(" list = filters ")
     page.keyboard.press("Enter")
     statuses = page.locator(".card .badge")
     expect(statuses).to_have_text(["Succeeded"])
@@ -30,7 +30,7 @@ def test_the_list_follows_and_filters_jobs(page, api):
     expect(statuses).to_have_text(["Queued"])
 
 
-def test_the_list_shows_more_on_request(page, api):
+def test_the_list_shows_more_on_request_and_keeps_its_place(page, api):
     api.submit(small_task(ENDLESS))
     for _ in range(25):
         api.submit(small_task(labels={"list": "long"}))
@@ -39,21 +39,33 @@ def test_the_list_shows_more_on_request(page, api):
     button(page, "Show more").click()
     expect(page.locator(".card")).to_have_count(25)
     expect(button(page, "Show more")).to_be_hidden()
+    last = page.locator(".card").last
+    expect(last).to_be_focused()
+
+    last.click()
+    shown_job(page)
+    for leave in (page.get_by_role("link", name="Jobs", exact=True).click, page.reload):
+        leave()
+        expect(page.locator(".card")).to_have_count(25)
+        expect(last).to_be_in_viewport()
 
 
 def test_open_cancel_and_delete_by_keyboard(page, api):
-    job_id = api.submit(small_task(ENDLESS, labels={"by": "keyboard"}))
+    job_id = api.submit(small_task(12_000, labels={"by": "keyboard"}))
     page.goto("/#/?label=by=keyboard")
     expect(page.locator(".card")).to_have_count(1)
-    for _ in range(4):  # New job, the two filters, the job.
-        page.keyboard.press("Tab")
+    page.get_by_label("Select all").press("Tab")
     page.keyboard.press("Enter")
     assert shown_job(page) == job_id
     expect_status(page, "Running")
+    expect(page.locator(".tag.right")).to_contain_text("Estimate at step")
     button(page, "Cancel").press("Enter")
     expect_status(page, "Cancelled")
+    expect(page.get_by_text("This job has no result.")).to_be_visible()
+    expect(page.get_by_role("radio", name="Preview")).to_be_checked()
+    expect(page.get_by_role("link", name="Run again")).to_be_focused()
     button(page, "Delete").press("Enter")
-    expect(page.get_by_role("heading", name="Jobs", exact=True)).to_be_visible()
+    expect(page.get_by_text("No job matches")).to_be_visible()
     page.goto(f"/#/jobs/{job_id}")
     expect(page.get_by_role("alert")).to_contain_text("There is no job")
 
@@ -78,12 +90,70 @@ def test_a_job_is_followed_through_an_outage(page, api):
     expect_status(page, "Succeeded")
     expect(page.get_by_role("alert")).to_have_count(0)
 
+    expect(page.locator(".tag.right")).to_have_text("Result")
+    cut_off(page)
+    choose(page, "Layer", "Uncertainty")
+    expect(page.locator(".stage-message")).to_contain_text("does not answer")
+    expect(page.locator("canvas.front")).to_have_attribute("width", "0")
+    page.unroute_all()
+    expect(page.locator(".tag.right")).to_have_text("Uncertainty")
+    expect(page.locator(".stage-message")).to_be_hidden()
+
+    cut_off(page)
+    page.reload()
+    expect(page.get_by_role("alert")).to_contain_text("does not answer")
+    page.unroute_all()
+    expect_status(page, "Succeeded")
+
+
+def test_a_job_that_is_deleted_elsewhere_leaves_the_page(page, api):
+    job_id = api.submit(small_task(ENDLESS))
+    page.goto(f"/#/jobs/{job_id}")
+    expect_status(page, "Running")
+    api.delete(f"/v1/jobs/{job_id}")
+    expect(page.locator(".job-title")).to_have_count(0)
+    expect(page.get_by_role("alert")).to_contain_text("There is no job")
+
+
+def test_several_jobs_are_downloaded_and_deleted_at_once(page, api):
+    ids = [api.submit(small_task(side=side, labels={"many": "yes"})) for side in (16, 16, 32)]
+    results = {f"{job_id}-image.npy": api.result(job_id) for job_id in ids[1:]}
+    page.goto("/#/?label=many=yes")
+    page.get_by_label("Select all").check()
+    page.locator(".tick input").last.uncheck()
+    page.get_by_label("Format").select_option("npy")
+    saved = downloads(page, "Download", 2)
+    assert all(np.array_equal(np.load(saved[name]), each) for name, each in results.items())
+
+    button(page, "Delete").press("Enter")
+    expect(page.locator(".card")).to_have_count(1)
+    expect(page.get_by_label("Select all")).to_be_focused()
+    assert [job["id"] for job in api.items("/v1/jobs", label="many=yes")] == ids[:1]
+
+
+def test_uploads_show_their_use_and_the_unused_can_go(page, api, kspace):
+    used, idle = (api.upload(name, npy(kspace + len(name))) for name in ("used.npy", "<idle>.npy"))
+    task = {"instrument": {"kind": "mri", "kspace": used["id"]}, "method": {"kind": "classical"}}
+    job_id = api.post("/v1/jobs", json=task).json()["id"]
+    page.goto("/#/uploads")
+    rows = page.get_by_role("listitem")
+    expect(rows.filter(has_text="<idle>.npy")).to_contain_text("8.32 kB")
+    link = rows.filter(has_text="used.npy").get_by_role("link")
+    expect(link).to_have_attribute("href", f"#/jobs/{job_id}")
+    expect(page.get_by_label("Disk use")).to_contain_text("Left on the service")
+
+    button(page, "Select unused").click()
+    button(page, "Delete").click()
+    expect(page.get_by_label("Disk use")).to_contain_text("0 BUsed by no job")
+    assert [api.get(f"/v1/uploads/{each['id']}").status_code for each in (used, idle)] == [200, 404]
+
 
 def test_no_view_overflows_a_narrow_screen(page, api):
     job_id = api.ended(api.submit(small_task(steps=3, labels={"long": "x" * 300})))["id"]
     page.set_viewport_size({"width": 340, "height": 700})
     for address, last_to_come in [
         ("/#/", ".card"),
+        ("/#/uploads", ".upload"),
         (f"/#/jobs/{job_id}", ".viewer-controls"),
         (f"/#/new?from={job_id}", ".summary .facts"),
     ]:

@@ -28,6 +28,8 @@ def test_everything_works_with_a_key_that_enters_no_address(page):
         choose(page, "Instrument", "MRI")
         choose(page, "Method", "Classical")
         expect(page.get_by_label("curl call")).to_contain_text("Bearer $DIPSERVE_API_KEY")
+        expect(page.get_by_text("export DIPSERVE_API_KEY")).to_be_visible()
+        expect(page.locator("#caller")).to_have_text("bench")
         assert key not in page.content()
         job_id = submit(page)
         assert pixels(page).std() > 0
@@ -36,9 +38,14 @@ def test_everything_works_with_a_key_that_enters_no_address(page):
         page.get_by_role("link", name="Jobs").click()
         expect(page.locator(".card canvas")).to_be_visible()
 
-        button(page, "Sign out").click()
-        expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
-        assert page.evaluate("sessionStorage.length + localStorage.length") == 0
+        other = page.context.new_page()
+        other.goto(f"{locked.url}/#/jobs/{job_id}")
+        sign_in(other, key)
+        button(other, "Sign out").click()
+        for tab in (page, other):
+            expect(tab.get_by_role("heading", name="Sign in")).to_be_visible()
+            expect(tab.locator("#caller")).to_be_empty()
+            assert tab.evaluate("sessionStorage.length + localStorage.length") == 0
     assert all(url.startswith(locked.url) and key not in url for url in addresses)
 
 

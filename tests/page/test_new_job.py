@@ -12,30 +12,20 @@ from tests.support.api import ENDLESS, npy, small_task
 from tests.support.processes import program, wait_for
 
 from .steps import (
-    add_files,
     button,
     choose,
+    chosen,
     download,
     expect_status,
     field,
     npz,
     pixels,
     shown_job,
+    start_mri,
     submit,
 )
 
 MARKUP = "<img src=x onerror=alert(1)><b>"
-
-
-@pytest.fixture
-def kspace():
-    return small_task(side=32)["instrument"]["kspace"]
-
-
-def start_mri(page, files):
-    page.goto("/#/new")
-    add_files(page, files)
-    choose(page, "Instrument", "MRI")
 
 
 def test_upload_configure_submit_watch_and_download(page, api, kspace):
@@ -66,6 +56,8 @@ def test_upload_configure_submit_watch_and_download(page, api, kspace):
 def test_an_invalid_task_shows_its_reason_beside_the_field(page, kspace):
     start_mri(page, {"kspace.npy": kspace, "mask.npy": np.ones((20, 20)), "cut.npy": b"\x93NUM"})
     expect(page.locator(".file", has_text="cut.npy").locator(".error")).to_contain_text("cut.npy")
+    expect(page.locator(".summary .error:visible")).to_contain_text("cut.npy is not uploaded")
+    button(page, "Remove cut.npy").click()
     mask, sigma = field(page, "instrument.mask"), field(page, "noise.sigma")
     expect(page.locator('[data-field="instrument.mask"] .error')).to_contain_text(
         "found shape (20, 20), expected (32, 32)"
@@ -101,7 +93,7 @@ def test_markup_in_names_and_labels_stays_text(page, api, kspace):
     expect(injected).to_have_count(0)
 
 
-@pytest.mark.parametrize("name", ["scan.npy", "it's $HOME; a,b #1 µ.npy"])
+@pytest.mark.parametrize("name", ["scan.npy", '-it\'s "$HOME"; a,b\\ #1 µ.npy'])
 def test_the_curl_call_submits_the_same_job(page, api, kspace, tmp_path, name):
     program("curl")
     (tmp_path / name).write_bytes(npy(kspace))
@@ -111,6 +103,12 @@ def test_the_curl_call_submits_the_same_job(page, api, kspace, tmp_path, name):
     field(page, "seed").fill(str(2**63 - 1))
     expect(page.get_by_text("Estimated time")).to_be_visible()
     call = page.get_by_label("curl call").inner_text()
+    if name == "scan.npy":  # As over plain HTTP.
+        page.evaluate("window.board = navigator.clipboard; delete Navigator.prototype.clipboard")
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    button(page, "Copy").click()
+    expect(page.get_by_text("Copied")).to_be_visible()
+    assert page.evaluate("(window.board ?? navigator.clipboard).readText()") == call
     by_page = submit(page)
 
     reply = subprocess.run(["sh", "-c", call], cwd=tmp_path, capture_output=True, check=True)
@@ -135,16 +133,6 @@ def test_a_bart_pair_dropped_one_file_at_a_time(page, api, kspace):
     assert np.array_equal(api.result(submit(page)), api.result(api.submit(same)))
 
 
-def test_only_submitted_files_stay_on_the_service(page, api, kspace):
-    start_mri(page, {"kept.npy": kspace, "spare.npy": kspace + 1})
-    expect(page.get_by_role("table")).to_have_count(2)
-    field(page, "instrument.kspace").select_option(label="kept.npy (32 × 32)")
-    choose(page, "Method", "Classical")
-    api.ended(submit(page))
-    wait_for(lambda: not api.items("/v1/uploads", name="spare.npy"), "the spare file to go")
-    assert api.items("/v1/uploads", name="kept.npy")
-
-
 def test_the_form_has_every_field_of_every_instrument(page):
     page.goto("/#/new")
     for kind, spec in INSTRUMENTS.items():
@@ -154,7 +142,12 @@ def test_the_form_has_every_field_of_every_instrument(page):
             f"instrument.{name}" for name in spec.model_fields if name != "kind"
         }
         assert set(Task.model_fields) == {path.partition(".")[0] for path in shown}
+        offered = page.get_by_role("radiogroup", name="Method").get_by_role("radio")
+        assert offered.evaluate_all("all => all.map(e => e.value)") == list(spec.methods)
         expect(page.locator(f'input[value="{spec.methods[0]}"]')).to_be_checked()
+        for name, about in spec.model_fields.items():
+            if about.annotation == bool | None:
+                expect(chosen(page, f"instrument.{name}")).to_have_text("Found from the data")
 
 
 def test_run_again_takes_the_new_presets_numbers(page, api):

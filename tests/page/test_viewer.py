@@ -6,31 +6,12 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from dipserve_models.simulation import sample_image, simulate
+from dipserve_models.simulation import simulate
 from tests.support.api import npy, small_task
 
-from .steps import button, choose, expect_status, pixels
+from .steps import SCENE, assert_shows, choose, expect_status, grey_levels, open_job, pixels
 
-SCENE = sample_image(32)[:20, :28]
 COLOUR = np.stack([SCENE, SCENE[::-1], SCENE[:, ::-1]], axis=-1)
-
-
-def grey_levels(values, like=None):
-    like = values if like is None else like
-    return np.clip(255 * (values - like.min()) / np.ptp(like), 0, 255)
-
-
-def assert_shows(shown, levels):
-    expected = levels if levels.ndim == 3 else np.stack([levels] * 3, axis=-1)
-    np.testing.assert_allclose(shown, expected, atol=1.5)
-
-
-def open_job(page, api, task):
-    job_id = api.submit({"method": {"kind": "classical"}, **task})
-    result = api.result(job_id)
-    page.goto(f"/#/jobs/{job_id}")
-    button(page, "Full").click()
-    return job_id, result
 
 
 @pytest.mark.parametrize(("scene", "scale"), [(SCENE, 1e-7), (COLOUR, 5e12)])
@@ -43,6 +24,11 @@ def test_grey_and_colour_at_any_scale(page, api, scene, scale):
     high.fill(str(scale / 2))
     high.press("Enter")
     assert_shows(pixels(page), grey_levels(result, np.array([result.min(), scale / 2])))
+
+    for end, value in [("low", 0.7 * scale), ("high", 0.9 * scale)]:  # Low is above the old high.
+        page.get_by_label(f"Window {end}", exact=True).fill(str(value))
+        page.keyboard.press("Enter")
+    assert_shows(pixels(page), grey_levels(result, scale * np.array([0.7, 0.9])))
 
 
 def test_magnitude_phase_and_the_value_under_the_pointer(page, api):
@@ -65,18 +51,6 @@ def test_magnitude_phase_and_the_value_under_the_pointer(page, api):
     assert np.array_equal((red > blue)[clear], (phase > 0)[clear])
 
 
-def test_a_series_shows_each_item_on_one_scale(page, api):
-    series = np.stack([SCENE, 3 * SCENE[::-1]])
-    instrument = {"kind": "camera", "image": series, "stack_axis": 0}
-    _, result = open_job(page, api, {"instrument": instrument, "noise": {"sigma": 0.01}})
-    assert_shows(pixels(page), grey_levels(result[0], result))
-    page.get_by_role("slider", name="Item").press("ArrowRight")
-    assert_shows(pixels(page), grey_levels(result[1], result))
-
-    page.get_by_role("link", name="Item 1, succeeded").click()
-    expect(page.get_by_role("link", name="Item 1 of a series")).to_be_visible()
-
-
 def test_column_major_arrays_stay_upright(page, api):
     transposed = npy(np.asfortranarray(COLOUR))
     page.route("**/result?*", lambda route: route.fulfill(body=transposed))
@@ -88,9 +62,11 @@ def test_samples_baseline_and_uncertainty(page, api, tmp_path):
     job_id, result = open_job(page, api, small_task(steps=4))
     expect_status(page, "Succeeded")
     baseline = api.result(job_id, array="baseline")
+    choose(page, "Layer", "Baseline")
+    assert_shows(pixels(page), grey_levels(baseline))
     choose(page, "Layer", "Compare")
-    assert_shows(pixels(page, "Baseline"), grey_levels(baseline, result))
-    assert_shows(pixels(page), grey_levels(result))
+    assert_shows(pixels(page, "Baseline"), grey_levels(baseline, np.stack([baseline, result])))
+    assert_shows(pixels(page), grey_levels(result, np.stack([baseline, result])))
 
     step = api.items(f"/v1/jobs/{job_id}/samples")[-2]["step"]
     for _ in range(2):
@@ -99,15 +75,17 @@ def test_samples_baseline_and_uncertainty(page, api, tmp_path):
         choose(page, "Preview", caption)
         saved = tmp_path / "sample.npy"
         saved.write_bytes(api.get(f"/v1/jobs/{job_id}/samples/{step}?array={array}").content)
-        assert_shows(pixels(page), grey_levels(np.load(saved), result))
+        sample = np.load(saved)
+        assert_shows(pixels(page), grey_levels(sample, np.stack([baseline, sample])))
+        expect(page.locator(".tag.right")).to_have_text(f"{caption} at step {step}")
 
     choose(page, "Layer", "Uncertainty")
     brightness, std = pixels(page).sum(axis=-1), api.result(job_id, array="std")
     assert np.corrcoef(brightness.ravel(), std.ravel())[0, 1] > 0.9
 
 
-def test_zoom_and_pan_by_keyboard(page, api):
-    open_job(page, api, small_task())
+def test_zoom_pan_and_pixel_values_by_keyboard(page, api):
+    job_id, result = open_job(page, api, simulate(SCENE * (1 + 1j), "mri"))
     stage, canvas = page.locator(".stage"), page.get_by_role("img", name="Reconstruction")
     fitted = canvas.bounding_box()
     for key in "++":
@@ -119,13 +97,45 @@ def test_zoom_and_pan_by_keyboard(page, api):
     stage.press("0")
     assert canvas.bounding_box()["width"] == pytest.approx(fitted["width"])
 
+    choose(page, "Layer", "Compare")
+    page.get_by_role("slider", name="Divider").click()
+    page.mouse.wheel(0, -300)
+    expect(stage).to_have_class("stage zoomed")
 
-def test_warnings_and_unknown_parts_of_the_report_are_shown_as_text(page, api):
+    page.set_viewport_size({"width": 390, "height": 800})
+    stage.press("0")
+    page.mouse.move(0, 0)
+    for arrow in ("Up", "Up", "Left", "Left"):  # The first shows the pixel in the middle.
+        stage.press(f"Shift+Arrow{arrow}")
+    readout = page.locator(".pixel")
+    row, column, own, other = re.fullmatch(
+        r"\[(\d+), (\d+)\] (\S+) ∠.*baseline (\S+) ∠.*", readout.inner_text()
+    ).groups()
+    pixel = int(row), int(column)
+    assert pixel == pytest.approx((8.5, 11.5), abs=0.5)
+    expected = np.abs([result[pixel], api.result(job_id, array="baseline")[pixel]])
+    assert [float(own), float(other)] == pytest.approx(expected, rel=1e-4)
+    assert readout.evaluate("box => box.scrollWidth <= box.clientWidth")
+
+
+def test_the_report_gives_a_verdict_and_its_unknown_parts_as_text(page, api):
     job_id = api.submit(small_task())
     job = api.ended(job_id)
-    job["report"] |= {"warnings": ["<i>Too</i> noisy."], "coils_kept": 6}
+    job["report"] |= {
+        "warnings": ["<i>Too</i> noisy."],
+        "coils_kept": 6,
+        "expected_rmse": 0.0123,
+        "stages": [{"name": "coil_maps", "seconds": 2.5}],
+    }
     page.route(f"**/v1/jobs/{job_id}", lambda route: route.fulfill(json=job))
     page.goto(f"/#/jobs/{job_id}")
     expect(page.locator(".notice.warning")).to_have_text("<i>Too</i> noisy.")
     expect(page.locator("dt:text-is('Coils kept') + dd")).to_have_text("6")
+    expect(page.locator("dt:text-is('Coil maps') + dd")).to_have_text("2.5 s")
     expect(page.locator(".scores")).to_contain_text(f"{job['report']['psnr']:.1f} dB")
+    expect(page.locator(".scores")).to_contain_text("0.012Expected error")
+    expect(page.locator(".verdict")).to_contain_text("Passed the data check")
+
+    job["report"]["warnings"] = ["The image does not explain the data: the misfit is 3."]
+    page.reload()
+    expect(page.locator(".verdict")).to_contain_text("Poor fit")

@@ -11,6 +11,11 @@ export class ApiError extends Error {
     this.status = status;
     this.field = field;
   }
+
+  /** The service is away, or a proxy in front of it says so. */
+  get outage() {
+    return [0, 502, 503, 504].includes(this.status);
+  }
 }
 
 const authorization = () => (apiKey() ? { Authorization: `Bearer ${apiKey()}` } : {});
@@ -52,6 +57,27 @@ export const post = async (path, options) =>
   (await request(path, { method: "POST", ...options })).json();
 
 export const jobPath = (id) => `v1/jobs/${encodeURIComponent(id)}`;
+
+export const uploadPath = (id) => `v1/uploads/${encodeURIComponent(id)}`;
+
+/** Deletes what is at `path`, unless someone else already has. */
+export const remove = (path) =>
+  request(path, { method: "DELETE" }).catch((error) => {
+    if (error.status !== 404) throw error;
+  });
+
+/** Up to `pages` pages of a list. */
+export async function listed(path, filters, signal, pages = Infinity) {
+  const search = new URLSearchParams(filters);
+  const items = [];
+  for (let page = 0; page < pages; page++) {
+    const reply = await get(`${path}?${search}`, signal);
+    items.push(...reply.items);
+    if (!reply.next_cursor) return { items, hasMore: false };
+    search.set("cursor", reply.next_cursor);
+  }
+  return { items, hasMore: true };
+}
 
 export const sampleSteps = async (id, signal) =>
   (await get(`${jobPath(id)}/samples`, signal)).items.map(({ step }) => step);

@@ -23,9 +23,29 @@ export function renderer(element, render) {
   let shown;
   return (data) => {
     const key = JSON.stringify(data);
-    if (key !== shown) fill(element, render(data));
+    if (key === shown) return;
     shown = key;
+    const stops = () => [...element.querySelectorAll("a, button, summary")];
+    const focused = stops().indexOf(document.activeElement);
+    fill(element, render(data));
+    stops()[focused]?.focus({ preventScroll: true });
   };
+}
+
+/** Puts `elements` into `list`. It moves none that is in its place, since that takes its focus. */
+export function arrange(list, elements) {
+  const wanted = new Set(elements);
+  for (const child of [...list.children]) if (!wanted.has(child)) child.remove();
+  elements.forEach((element, index) => {
+    if (list.children[index] !== element) list.insertBefore(element, list.children[index] ?? null);
+  });
+}
+
+/** Runs `change`. If that hides or removes what has the focus, `heir()` takes it over. */
+export function keepingFocus(change, heir) {
+  const focused = document.activeElement;
+  change();
+  if (!focused.checkVisibility()) heir()?.focus({ preventScroll: true });
 }
 
 let lastId = 0;
@@ -52,24 +72,6 @@ export const panel = (title, ...children) => h("section.panel", {}, h("h2", {}, 
 
 /** A place for one error message, invisible while it is empty. */
 export const alertBox = () => h("p.notice.error", { role: "alert" });
-
-/** A button that waits for `action`, and puts its failure into `alert`. */
-export function actionButton(selector, caption, alert, action) {
-  const button = h(selector, { type: "button" }, caption);
-  button.onclick = async () => {
-    // Disabling the button instead would take the keyboard's focus away.
-    if (button.ariaBusy) return;
-    button.ariaBusy = "true";
-    fill(alert);
-    try {
-      await action();
-    } catch (error) {
-      fill(alert, error.message);
-    }
-    button.ariaBusy = null;
-  };
-  return button;
-}
 
 /** Text from the schema, whose `backticks` mark code. */
 export const prose = (text = "") =>

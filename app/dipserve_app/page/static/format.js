@@ -17,6 +17,12 @@ export function number(value, digits = 4) {
   return String(size >= 10 ** digits ? Math.round(value) : Number(value.toPrecision(digits)));
 }
 
+/** The significant digits that it takes, beyond the usual, to tell values in a range apart. */
+export function extraDigits([low, high]) {
+  const offset = Math.max(Math.abs(low), Math.abs(high)) / (high - low);
+  return Math.min(10, Math.max(0, Math.round(Math.log10(offset))));
+}
+
 export function duration(seconds) {
   if (seconds < 90) return `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
   if (seconds < 5400) return `${Math.round(seconds / 60)} min`;

@@ -2,11 +2,26 @@
 
 const NAME = "dipserve-key";
 
+const tabs = new BroadcastChannel(NAME);
+
 export const apiKey = () => sessionStorage.getItem(NAME) ?? localStorage.getItem(NAME);
 
 export function forgetKey() {
   sessionStorage.removeItem(NAME);
   localStorage.removeItem(NAME);
+}
+
+/** Returns a function that signs every tab out. In each, `leave` then shows what follows. */
+export function signingOut(leave) {
+  tabs.onmessage = () => {
+    forgetKey();
+    sessionStorage.clear();
+    leave();
+  };
+  return () => {
+    tabs.postMessage("sign out");
+    tabs.onmessage();
+  };
 }
 
 /** Keeps the key until the tab closes or, with `remember`, until signing out. */

@@ -4,7 +4,17 @@ import { fill } from "./dom.js";
 
 const RETRY_MS = 2000;
 
-const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** Gives a function that polls as `poll` does, and ends the polling that it began before. */
+export function poller(alert, signal) {
+  let current = new AbortController();
+  return (refresh) => {
+    current.abort();
+    const turn = AbortSignal.any([signal, (current = new AbortController()).signal]);
+    return poll(() => refresh(turn), alert, turn);
+  };
+}
 
 /**
  * Calls `refresh` until `signal` aborts, or until it returns no delay (in milliseconds).
@@ -15,7 +25,7 @@ export async function poll(refresh, alert, signal) {
     let delay;
     try {
       delay = await refresh();
-      fill(alert);
+      if (!signal.aborted) fill(alert);
     } catch (error) {
       if (signal.aborted) return;
       const lasting = error.status >= 400 && error.status < 500;

@@ -1,7 +1,8 @@
 // Buttons that each run a simulated measurement of one instrument.
 
+import { actionButton } from "./action.js";
 import { get, post, request } from "./api.js";
-import { actionButton, alertBox, h } from "./dom.js";
+import { alertBox, h } from "./dom.js";
 import { title } from "./format.js";
 import { jobLink } from "./status.js";
 

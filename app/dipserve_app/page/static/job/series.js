@@ -1,31 +1,25 @@
 // A series is one job whose items are jobs of their own, with the samples and the history.
 
-import { get } from "../api.js";
+import { listed } from "../api.js";
 import { h } from "../dom.js";
-import { jobLink } from "../status.js";
+import { isActive, jobLink } from "../status.js";
 
-async function items(series, signal, filter) {
-  const search = new URLSearchParams({ parent_id: series.id, ...filter });
-  return get(`v1/jobs?${search}`, signal);
+export async function firstItem({ id }, status, signal) {
+  return (await listed("v1/jobs", { parent_id: id, status, limit: 1 }, signal, 1)).items[0];
 }
 
 /** The job to watch for `job`: itself or, while a series runs, one of its running items. */
-export async function watchedJob(job, signal) {
-  if (!job.items || job.status !== "running") return job;
-  return (await items(job, signal, { status: "running", limit: 1 })).items[0];
-}
+export const watchedJob = (job, signal) =>
+  job.items && job.status === "running" ? firstItem(job, "running", signal) : job;
 
-export async function allItems(series, signal) {
-  const found = [];
-  let page = {};
-  do {
-    page = await items(series, signal, {
-      limit: 1000,
-      ...(page.next_cursor && { cursor: page.next_cursor }),
-    });
-    found.push(...page.items.map(({ id, item, status }) => ({ id, item, status })));
-  } while (page.next_cursor);
-  return found;
+export const allItems = async ({ id }, signal) =>
+  (await listed("v1/jobs", { parent_id: id, limit: 1000 }, signal)).items;
+
+/** The jobs that hold the results of `job`: itself or, of a stopped series, the finished items. */
+export async function jobsWithResults(job, signal) {
+  if (job.status === "succeeded") return [job];
+  if (!job.items || isActive(job)) return [];
+  return (await allItems(job, signal)).filter(({ status }) => status === "succeeded");
 }
 
 export const itemLinks = (found) =>

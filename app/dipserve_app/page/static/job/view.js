@@ -1,8 +1,10 @@
 // One job, followed until it ends.
 
-import { get, jobPath, post, request, sampleSteps } from "../api.js";
-import { actionButton, alertBox, fill, h, panel, renderer } from "../dom.js";
+import { actionButton } from "../action.js";
+import { get, jobPath, post, remove, sampleSteps } from "../api.js";
+import { alertBox, fill, h, keepingFocus, panel, renderer } from "../dom.js";
 import { moment, title } from "../format.js";
+import { listAddress } from "../place.js";
 import { poll } from "../poll.js";
 import {
   badge,
@@ -15,90 +17,105 @@ import {
 } from "../status.js";
 import { Viewer } from "../viewer/viewer.js";
 import { MisfitChart } from "./chart.js";
-import { downloadsPanel } from "./downloads.js";
-import { reportContent } from "./report.js";
-import { allItems, itemLinks, watchedJob } from "./series.js";
+import { downloadsContent } from "./downloads.js";
+import { noticesContent, outcomeOf } from "./notices.js";
+import { reportContent, seriesContent } from "./report.js";
+import { allItems, itemLinks, jobsWithResults, watchedJob } from "./series.js";
 
 const REFRESH_MS = 400;
+const ENDED_REFRESH_MS = 3000; // It may yet be deleted.
 
 const WITHOUT_PICTURE = {
   queued: "Waiting for a worker…",
   running: "Waiting for the first sample…",
   failed: "The job failed before it had an image.",
-  cancelled: "The job was cancelled, and keeps no image.",
+  cancelled: "The job was cancelled before it had an image.",
 };
 
-export async function jobView(id, signal) {
+export async function jobView(id, reopen, signal) {
   const path = jobPath(id);
   const first = await get(path, signal);
   const [outage, alert] = [alertBox(), alertBox()];
-  const viewer = new Viewer(path, signal);
   const chart = new MisfitChart(signal);
   const status = h("span", { role: "status" });
   const notices = h("div.column");
-  const [progress, report] = [panel("Progress"), panel("Report")];
+  const [progress, report, itemReport, downloads] = [1, 2, 3, 4].map(() => h("section.panel"));
   const misfit = panel(
     "Misfit",
     chart.element,
-    h("p.hint", {}, "Residual power over that of the noise alone. A good fit ends near the target."),
+    h("p.hint", {}, "Residual power over that of the noise alone, and what the solver aims for."),
   );
-  const downloads = downloadsPanel(id);
   const buttons = actions(first, alert);
   const items = h("div.row.items");
   const showItems = renderer(items, itemLinks);
   const showStatus = renderer(status, badge);
   const showNotices = renderer(notices, noticesContent);
-  const showProgress = renderer(progress, progressContent);
-  const showReport = renderer(report, (data) => [
-    h("h2", {}, "Report"),
-    data && reportContent(data),
-  ]);
+  const showProgress = renderer(progress, (job) => isActive(job) && progressContent(job));
+  const showDownloads = renderer(downloads, (jobs) => jobs.length > 0 && downloadsContent(jobs));
+  const showReport = renderer(
+    report,
+    (data) => data && [h("h2", {}, "Report"), (data.items ? seriesContent : reportContent)(data)],
+  );
+  const showItemReport = renderer(
+    itemReport,
+    ({ item, data }) => data && [h("h2", {}, `Item ${item}`), reportContent(data)],
+  );
+  const viewer = new Viewer((item, { report }) => {
+    if (first.items) showItemReport({ item, data: report?.items?.[item] ?? report });
+  }, signal);
 
-  function show(job) {
+  function show(job, results) {
+    const warnings = results.flatMap(({ id, item, report }) =>
+      report.warnings.map((warning) => (id === job.id ? warning : `Item ${item}: ${warning}`)),
+    );
     showStatus(job.status);
-    showNotices({ error: job.error, warnings: job.report?.warnings ?? [] });
+    showNotices({ error: job.error, outcome: outcomeOf(job, results), warnings });
     showProgress(job);
     showReport(job.report);
-    progress.hidden = !isActive(job);
-    report.hidden = !job.report;
-    downloads.hidden = job.status !== "succeeded";
-    buttons.finish.hidden = job.status !== "running" || job.finish_requested;
-    buttons.cancel.hidden = !isActive(job);
-    buttons.remove.hidden = isActive(job);
+    showDownloads(results);
+    const offer = () => {
+      buttons.finish.hidden = job.status !== "running" || job.finish_requested;
+      buttons.cancel.hidden = !isActive(job);
+      buttons.remove.hidden = isActive(job);
+    };
+    keepingFocus(offer, () => buttons.again);
   }
 
-  async function showPictures(job, watched) {
+  async function showPictures(job, sampled, results) {
     const [steps, { items: history }] = await Promise.all([
-      sampleSteps(watched.id, signal),
-      get(`${jobPath(watched.id)}/progress`, signal),
+      sampleSteps(sampled.id, signal),
+      get(`${jobPath(sampled.id)}/progress`, signal),
     ]);
     misfit.hidden = !history.some((point) => point.misfit !== null);
-    chart.update(history, isActive(watched) ? watched.progress.total : history.at(-1)?.step);
-    const finished = job.status === "succeeded";
-    await viewer.update({
-      samplesPath: jobPath(watched.id),
-      steps,
-      finished,
-      emptyMessage: WITHOUT_PICTURE[job.status],
-    });
+    fill(misfit.firstChild, "Misfit", sampled !== job && ` of item ${sampled.item}`);
+    chart.update(history, isActive(sampled) ? sampled.progress.total : history.at(-1)?.step);
+    await viewer.update({ results, sampled, steps, emptyMessage: WITHOUT_PICTURE[job.status] });
   }
 
   let seen = {};
+  let results = await jobsWithResults(first, signal);
   async function refresh() {
-    const job = await get(path, signal);
-    show(job);
+    const job = await get(path, signal).catch((error) => {
+      if (error.status === 404) reopen(); // Nothing on this view is true any more.
+      throw error;
+    });
+    if (job.status !== (seen.status ?? first.status)) {
+      results = await jobsWithResults(job, signal);
+      fill(alert);
+    }
+    show(job, results);
     if (job.status !== seen.status || job.progress.step !== seen.step) {
       const watched = await watchedJob(job, signal);
-      if (watched) await showPictures(job, watched);
+      if (watched) await showPictures(job, watched, results);
       if (job.items && (job.status !== seen.status || watched?.id !== seen.watched)) {
         showItems(await allItems(job, signal));
       }
       seen = { status: job.status, step: job.progress.step, watched: watched?.id };
     }
-    return isActive(job) && REFRESH_MS;
+    return isActive(job) ? REFRESH_MS : ENDED_REFRESH_MS;
   }
 
-  show(first);
+  show(first, results);
   misfit.hidden = true;
   poll(refresh, outage, signal);
   const task = h(
@@ -125,8 +142,9 @@ export async function jobView(id, signal) {
         {},
         progress,
         first.items && panel("Items", items),
-        misfit,
         report,
+        itemReport,
+        misfit,
         downloads,
         task,
       ),
@@ -162,7 +180,10 @@ function heading({ id, task, files, parent_id, item, created_at }, status) {
   );
 }
 
-function actions({ id }, alert) {
+function actions({ id, items }, alert) {
+  const question = items
+    ? "Cancel this series? Its finished items keep their results, and the others will have none."
+    : "Cancel this job? It will have no result, only the previews so far.";
   const path = jobPath(id);
   const button = (selector, caption, title, action) =>
     Object.assign(actionButton(selector, caption, alert, action), { title });
@@ -170,22 +191,17 @@ function actions({ id }, alert) {
     finish: button("button.primary", "Finish now", "Stop, and keep the estimate so far", () =>
       post(`${path}/finish`),
     ),
-    cancel: button("button.danger", "Cancel", "Stop and discard", async () => {
-      if (confirm("Cancel this job and discard its estimate so far?")) await post(`${path}/cancel`);
+    cancel: button("button.danger", "Cancel", "Stop, with no result", async () => {
+      if (confirm(question)) await post(`${path}/cancel`);
     }),
     again: h("a.button", { href: `#/new?${new URLSearchParams({ from: id })}` }, "Run again"),
     remove: button("button.danger", "Delete", "Remove the job and all it stored", async () => {
       if (!confirm("Delete this job and its result for good?")) return;
-      await request(path, { method: "DELETE" });
-      location.replace("#/");
+      await remove(path);
+      location.replace(listAddress());
     }),
   };
 }
-
-const noticesContent = ({ error, warnings }) => [
-  error && h("p.notice.error", { role: "alert" }, error),
-  warnings.map((warning) => h("p.notice.warning", {}, warning)),
-];
 
 function progressContent({ status, progress }) {
   const where = status === "queued" ? "In the queue" : `Step ${progress.step} of ${progress.total}`;

@@ -3,8 +3,16 @@
 import { jobPath, request, sampleSteps } from "../api.js";
 import { fill, h, renderer } from "../dom.js";
 import { duration, moment, plural, title } from "../format.js";
-import { watchedJob } from "../job/series.js";
-import { badge, fileNames, jobLink, methodName, progressBar, timeLeft } from "../status.js";
+import { firstItem, watchedJob } from "../job/series.js";
+import {
+  badge,
+  fileNames,
+  isActive,
+  jobLink,
+  methodName,
+  progressBar,
+  timeLeft,
+} from "../status.js";
 
 const THUMBNAIL_SIDE = 400;
 const PREVIEW_EVERY_MS = 2000;
@@ -16,11 +24,17 @@ export class Card {
   #job;
   #signal;
   #inSight = false;
+  #finishedItem;
   #pictured = { path: null, step: null, at: -Infinity };
 
-  constructor(id, signal) {
+  constructor({ id, files, created_at }, selection, signal) {
     this.#signal = signal;
-    this.element = h("li", {}, h("a.card", { href: jobLink(id) }, this.#thumbnail, this.#text));
+    this.element = h(
+      "li",
+      {},
+      h("a.card", { href: jobLink(id) }, this.#thumbnail, this.#text),
+      h("label.tick", {}, selection.checkbox(id, `${fileNames(files)}, ${moment(created_at)}`)),
+    );
     const observer = new IntersectionObserver((entries) => {
       this.#inSight = entries.at(-1).isIntersecting;
       this.#picture();
@@ -32,8 +46,7 @@ export class Card {
   update(job) {
     this.#job = job;
     this.#showText(job);
-    if (job.status === "failed" || job.status === "cancelled") fill(this.#thumbnail, "No image");
-    else this.#picture();
+    this.#picture();
   }
 
   async #picture() {
@@ -53,12 +66,23 @@ export class Card {
   async #newestPicture() {
     const { id, status, progress } = this.#job;
     if (status === "succeeded") return `${jobPath(id)}/result?format=png`;
+    if (!isActive(this.#job)) return this.#finishedItemsPicture();
     const due = performance.now() - this.#pictured.at > PREVIEW_EVERY_MS;
     if (status !== "running" || !due || progress.step === this.#pictured.step) return null;
     Object.assign(this.#pictured, { step: progress.step, at: performance.now() });
     const watched = await watchedJob(this.#job, this.#signal);
     const step = watched && (await sampleSteps(watched.id, this.#signal)).at(-1);
     return step && `${jobPath(watched.id)}/samples/${step}?array=mean&format=png`;
+  }
+
+  /** A job that was stopped has no result, but the finished items of a series have theirs. */
+  async #finishedItemsPicture() {
+    this.#finishedItem ??= this.#job.items
+      ? ((await firstItem(this.#job, "succeeded", this.#signal)) ?? false)
+      : false;
+    if (this.#finishedItem) return `${jobPath(this.#finishedItem.id)}/result?format=png`;
+    this.#pictured.path = null;
+    fill(this.#thumbnail, "No result");
   }
 }
 

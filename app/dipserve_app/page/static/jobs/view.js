@@ -1,25 +1,29 @@
 // The list of jobs, newest first, with its filters in the address.
 
-import { get } from "../api.js";
-import { actionButton, alertBox, fill, h, renderer, segmented } from "../dom.js";
-import { title } from "../format.js";
+import { actionButton } from "../action.js";
+import { get, listed } from "../api.js";
+import { alertBox, arrange, fill, h, keepingFocus, renderer } from "../dom.js";
 import { TaskSchema } from "../new/schema.js";
-import { poll } from "../poll.js";
+import { here, recall, remember } from "../place.js";
+import { poller } from "../poll.js";
 import { sampleButtons } from "../samples.js";
-import { STATUSES } from "../status.js";
+import { jobSelection } from "./bulk.js";
 import { Card } from "./card.js";
+import { apiFilters, filterControls } from "./filters.js";
 import { fleetContent } from "./fleet.js";
 
 const PAGE_SIZE = 24;
 const REFRESH_MS = 1000;
+const SEARCH_REFRESH_MS = 5000; // The service has no index for a file, an instrument or a day.
 
 export async function jobsView(query, signal) {
   const { instruments } = await TaskSchema.load(signal);
-  const alert = alertBox();
+  const [outage, alert] = [alertBox(), alertBox()];
   const fleet = h("section.panel.fleet", { "aria-label": "Workers and queue" });
   const showFleet = renderer(fleet, fleetContent);
   const list = h("ul.cards", { "aria-label": "Jobs" });
   const cards = new Map();
+  const selection = jobSelection(refresh, alert, signal);
   const noMatch = h("section.panel.empty.muted", { hidden: true }, "No job matches these filters.");
   const welcome = h(
     "section.panel.empty",
@@ -28,92 +32,78 @@ export async function jobsView(query, signal) {
     h("p.muted", {}, "Start one from your own files, or run a simulated sample of an instrument."),
     sampleButtons(instruments, signal),
   );
-  let pages = 1;
-  const more = actionButton("button.more", "Show more", alert, () => refresh(++pages));
+  let pages = recall(here("pages")) ?? 1;
+  const more = actionButton("button.more", "Show more", alert, () => {
+    remember(here("pages"), ++pages);
+    return refresh();
+  });
   more.hidden = true;
 
   let refreshes = 0;
   async function refresh() {
     const turn = ++refreshes;
-    const [{ jobs, hasMore }, workers] = await Promise.all([
-      newestJobs(query, pages, signal),
+    const filters = apiFilters(query);
+    const [{ items: jobs, hasMore }, workers] = await Promise.all([
+      listed("v1/jobs", [...filters, ["limit", PAGE_SIZE]], signal, pages),
       get("v1/workers", signal),
     ]);
-    if (turn !== refreshes) return;
-    showFleet(workers);
+    if (turn === refreshes) {
+      showFleet(workers);
+      show(jobs, hasMore);
+      noMatch.hidden = jobs.length > 0 || !filters.length;
+      welcome.hidden = jobs.length > 0 || filters.length > 0;
+    }
+    const indexed = filters.every(([name]) => name === "status" || name === "label");
+    return indexed ? REFRESH_MS : SEARCH_REFRESH_MS;
+  }
+
+  function show(jobs, hasMore) {
     const elements = jobs.map((job) => {
-      if (!cards.has(job.id)) cards.set(job.id, new Card(job.id, signal));
+      if (!cards.has(job.id)) cards.set(job.id, new Card(job, selection, signal));
       cards.get(job.id).update(job);
       return cards.get(job.id).element;
     });
-    arrange(list, elements);
-    more.hidden = !hasMore;
-    const filtered = query.has("status") || query.has("label");
-    noMatch.hidden = jobs.length > 0 || !filtered;
-    welcome.hidden = jobs.length > 0 || filtered;
+    const firstNew = elements.find((element) => !element.isConnected);
+    const change = () => {
+      arrange(list, elements);
+      more.hidden = !hasMore;
+    };
+    keepingFocus(change, () => (firstNew ?? elements[0])?.querySelector("a"));
+    selection.update(jobs);
+  }
+
+  const restart = poller(outage, signal);
+  function follow() {
+    remember("list", location.hash || "#/");
+    restart(refresh);
   }
 
   function filterBy(name, value) {
     if (value) query.set(name, value);
     else query.delete(name);
-    history.replaceState(null, "", `#/?${query}`);
-    pages = 1;
-    refresh().catch((error) => fill(alert, error.message));
+    history.replaceState(null, "", query.size ? `#/?${query}` : "#/");
+    remember(here("pages"), (pages = 1));
+    remember(here("scroll"), scrollY);
+    fill(alert);
+    follow();
   }
 
-  poll(() => refresh().then(() => REFRESH_MS), alert, signal);
+  // The list must be there to scroll back to its place. A refused filter is left to `follow`.
+  await refresh().catch((error) => error.status === 422 || Promise.reject(error));
+  follow();
+  addEventListener("scroll", () => list.isConnected && remember(here("scroll"), scrollY), {
+    signal,
+  });
   return [
     h("div.heading", {}, h("h1", {}, "Jobs"), h("a.button.primary", { href: "#/new" }, "New job")),
-    alert,
+    outage,
     fleet,
-    filters(query, filterBy),
+    filterControls(query, instruments, filterBy),
+    selection.element,
+    alert,
     noMatch,
     welcome,
     list,
     more,
   ];
-}
-
-function filters(query, filterBy) {
-  const statuses = {
-    "": "All",
-    ...Object.fromEntries(STATUSES.map((status) => [status, title(status)])),
-  };
-  const label = h("input", {
-    type: "search",
-    value: query.get("label") ?? "",
-    placeholder: "Label, as name=value",
-    pattern: ".+=.*",
-    title: "A label's name and value, such as sample=A7",
-    "aria-label": "Label",
-    onchange: () => label.reportValidity() && filterBy("label", label.value),
-    oninput: () => label.value || filterBy("label", ""),
-  });
-  const status = segmented("Status", statuses, query.get("status") ?? "", (value) =>
-    filterBy("status", value),
-  );
-  return h("div.row.filters", { role: "search" }, status, label);
-}
-
-async function newestJobs(query, pages, signal) {
-  const search = new URLSearchParams(
-    [...query].filter(([name]) => name === "status" || name === "label"),
-  );
-  search.set("limit", PAGE_SIZE);
-  const jobs = [];
-  for (let page = 0; page < pages; page++) {
-    const { items, next_cursor } = await get(`v1/jobs?${search}`, signal);
-    jobs.push(...items);
-    if (!next_cursor) return { jobs, hasMore: false };
-    search.set("cursor", next_cursor);
-  }
-  return { jobs, hasMore: true };
-}
-
-/** Moves no element that is in its place, since moving one takes its focus. */
-function arrange(list, elements) {
-  for (const child of [...list.children]) if (!elements.includes(child)) child.remove();
-  elements.forEach((element, index) => {
-    if (list.children[index] !== element) list.insertBefore(element, list.children[index] ?? null);
-  });
 }

@@ -1,15 +1,16 @@
 // One control for each type in the schema. A control is `{element, read}`, and `read` gives
-// undefined for a field that is left out.
+// undefined for a field that is left out. It may also have `problem`, which says why it cannot be
+// sent, and `save`, which gives the value to rebuild it from, where that is not what it reads.
 
-import { fill, h } from "../dom.js";
-import { dimensions } from "../format.js";
+import { h } from "../dom.js";
+import { arrayChoice } from "./array-choice.js";
 import { isArrayRef } from "./schema.js";
 
 export function control(field, value, uploads) {
   if (isArrayRef(field)) return arrayChoice(field, value, uploads);
   if (field.enum) return choice(field, value, field.enum);
   if (field.type === "boolean") return choice(field, value, [true, false]);
-  if (field.prefixItems) return tuple(field, value);
+  if (field.type === "array") return tuple(field, value);
   if (field.type === "object") return pairs(value);
   return typed(field, value);
 }
@@ -35,7 +36,8 @@ function choice(field, value, options) {
   const element = h(
     "select",
     {},
-    field.default == null && h("option", { value: "" }, "Choose…"),
+    field.default == null &&
+      h("option", { value: "" }, field.required ? "Choose…" : "Found from the data"),
     options.map((option) =>
       h("option", { selected: option === (value ?? field.default) }, `${option}`),
     ),
@@ -47,7 +49,8 @@ function choice(field, value, options) {
 }
 
 function tuple(field, value) {
-  const parts = field.prefixItems.map((item, index) => typed(item, value?.[index]));
+  const items = field.prefixItems ?? Array(field.maxItems).fill(field.items);
+  const parts = items.map((item, index) => typed(item, value?.[index]));
   parts.forEach(({ element }, index) => (element.ariaLabel = `${field.name} ${index}`));
   const read = () => {
     const values = parts.map((part) => part.read() ?? "");
@@ -88,45 +91,17 @@ function pairs(value) {
     "Add a label",
   );
   const element = h("div.column", {}, rows, add);
-  for (const entry of Object.entries(value ?? {})) addRow(...entry);
-  const read = () => {
-    const entries = [...rows.children]
-      .map(({ children }) => [children[0].value, children[1].value])
+  for (const entry of Array.isArray(value) ? value : Object.entries(value ?? {})) addRow(...entry);
+  const save = () =>
+    [...rows.children]
+      .map(({ children }) => [children[0].value.trim(), children[1].value.trim()])
       .filter((entry) => entry.some(Boolean));
-    return entries.length ? Object.fromEntries(entries) : undefined;
+  const problem = () => {
+    const repeated = save()
+      .map(([name]) => name)
+      .find((name, index, names) => names.indexOf(name) < index);
+    return repeated && `"${repeated}" is there twice, and a name holds one value. Rename one.`;
   };
-  return { element, read };
-}
-
-/** Also has `refresh`, to be called when the uploads change. */
-function arrayChoice(field, value, uploads) {
-  let chosen = value === null ? "" : value; // An earlier job's null is a choice of none.
-  let suggested;
-  const element = h("select", { oninput: () => (chosen = element.value) });
-  const refresh = () => {
-    const arrays = uploads.arrays();
-    fill(
-      element,
-      h("option", { value: "" }, field.required ? "Choose an array…" : "None"),
-      arrays.map(({ ref, caption, shape }) =>
-        h("option", { value: ref }, `${caption} (${dimensions(shape)})`),
-      ),
-    );
-    const offered = (ref) => (arrays.some((array) => array.ref === ref) ? ref : undefined);
-    // A file that is still on its way could make the choice less obvious.
-    if (!uploads.busy) suggested = obviousArray(field, arrays)?.ref ?? suggested;
-    element.value = chosen === "" ? "" : (offered(chosen) ?? offered(suggested) ?? "");
-  };
-  refresh();
-  return { element, refresh, read: () => element.value || undefined };
-}
-
-/**
- * The one array with the field's name or, for the measurements, the only one that none of their
- * `rivals` (the other array fields) has by name. Sizes are never a reason.
- */
-function obviousArray({ name, rivals }, arrays) {
-  const only = (found) => (found.length === 1 ? found[0] : undefined);
-  const unclaimed = ({ names }) => rivals && !rivals.some((rival) => names.includes(rival));
-  return only(arrays.filter(({ names }) => names.includes(name))) ?? only(arrays.filter(unclaimed));
+  const read = () => (save().length ? Object.fromEntries(save()) : undefined);
+  return { element, read, save, problem };
 }

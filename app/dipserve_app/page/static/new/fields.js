@@ -22,8 +22,25 @@ export class Fields {
   }
 
   read() {
-    const values = this.#entries.map(({ field, read }) => [field.name, read()]);
+    return this.#values(({ read }) => read());
+  }
+
+  /** The values that make `show` rebuild these controls as they are. */
+  save() {
+    return this.#values(({ read, save = read }) => save());
+  }
+
+  #values(valueOf) {
+    const values = this.#entries.map((entry) => [entry.field.name, valueOf(entry)]);
     return Object.fromEntries(values.filter(([, value]) => value !== undefined));
+  }
+
+  /** What the controls themselves find wrong, in the form of the service's errors. */
+  problems() {
+    return this.#entries.flatMap(({ field, problem }) => {
+      const [path, message] = [this.prefix + field.name, problem?.()];
+      return message ? { field: path, message: `${path}: ${message}` } : [];
+    });
   }
 
   /** The names of the required fields that are still empty. */
@@ -46,10 +63,10 @@ export class Fields {
   /** Puts `error` beside its field and clears the rest. Returns the input at fault, if it is here. */
   showError(error) {
     let blamed;
-    for (const { field, input, problem } of this.#entries) {
+    for (const { field, input, notice } of this.#entries) {
       const path = this.prefix + field.name;
       const atFault = `${error?.field}.`.startsWith(`${path}.`);
-      fill(problem, atFault && error.message.replace(`${path}: `, `${field.name}: `));
+      fill(notice, atFault && error.message.replace(`${path}: `, `${field.name}: `));
       input.ariaInvalid = atFault ? "true" : null;
       if (atFault) blamed = input;
     }
@@ -57,13 +74,14 @@ export class Fields {
   }
 
   #entry(field, value) {
-    const { element, read, refresh } = control(field, value, this.uploads);
+    const made = control(field, value, this.uploads);
+    const { element } = made;
     const input = element.querySelector("input, button") ?? element;
     const hint = h("p.hint", { id: uniqueId() }, prose(field.description));
-    const problem = h("p.notice.error", { id: uniqueId() });
+    const notice = h("p.notice.error", { id: uniqueId() });
     input.id = uniqueId();
     input.ariaRequired = field.required;
-    input.setAttribute("aria-describedby", `${problem.id} ${hint.id}`);
+    input.setAttribute("aria-describedby", `${notice.id} ${hint.id}`);
     const box = h(
       field.type === "object" ? "div.field.wide" : "div.field",
       { "data-field": this.prefix + field.name },
@@ -74,9 +92,9 @@ export class Fields {
         field.required && h("span.required", { "aria-hidden": true }, "required"),
       ),
       element,
-      problem,
+      notice,
       hint,
     );
-    return { field, element, input, problem, box, read, refresh };
+    return { ...made, field, input, notice, box };
   }
 }

@@ -3,16 +3,19 @@
 import { fill, h, panel, prose, uniqueId } from "../dom.js";
 import { title } from "../format.js";
 import { Fields } from "./fields.js";
-import { fieldsOf, isArrayRef } from "./schema.js";
+import { fieldsOf } from "./schema.js";
 
 export class TaskForm {
   #kinds = {};
   #methodChoice = h("div");
   #sections;
   #schema;
+  #setAside;
 
+  /** `task` is as `save` gives it. */
   constructor(schema, uploads, task) {
     this.#schema = schema;
+    this.#setAside = task.setAside ?? { instrument: {}, method: {} };
     const fields = (prefix) => new Fields(prefix, uploads);
     const { instrument, method, noise, top } = (this.#sections = {
       instrument: fields("instrument."),
@@ -22,7 +25,10 @@ export class TaskForm {
     });
     noise.show(fieldsOf(schema.section("noise")), task.noise ?? {});
     top.show(fieldsOf(schema.task), task);
-    if (task.instrument) this.#pickInstrument(task.instrument, task.method);
+    if (task.instrument) {
+      this.#pickMethod(task.method);
+      this.#pickInstrument(task.instrument);
+    }
     const later = [
       panel("Noise", h("p.hint", {}, schema.section("noise").description), noise.element),
       panel("Method", this.#methodChoice, method.element),
@@ -30,7 +36,7 @@ export class TaskForm {
     ];
     const rest = h("div.column", { hidden: !task.instrument }, later);
     const instruments = this.#kindChoice("instrument", schema.instruments, (kind) => {
-      this.#pickInstrument({ kind }, this.read().method);
+      this.#pickInstrument(this.#switchTo("instrument", kind));
       rest.hidden = false;
     });
     this.elements = [panel("Instrument", instruments, instrument.element), rest];
@@ -45,6 +51,18 @@ export class TaskForm {
       method: { kind: this.#kinds.method, ...method.read() },
       ...top.read(),
     };
+  }
+
+  /** The task as typed, with its arrays by name, and what was typed for other kinds. */
+  save() {
+    const { noise, top } = this.#sections;
+    const [instrument, method] = ["instrument", "method"].map((name) => this.#saved(name));
+    return { instrument, method, noise: noise.save(), ...top.save(), setAside: this.#setAside };
+  }
+
+  /** The first fault that shows without asking the service. */
+  problem() {
+    return Object.values(this.#sections).flatMap((section) => section.problems())[0];
   }
 
   get hasInstrument() {
@@ -72,19 +90,34 @@ export class TaskForm {
       .find(Boolean);
   }
 
-  #pickInstrument(values, method) {
-    const fields = fieldsOf(this.#schema.section("instrument", values.kind));
-    const [measurements, ...rivals] = [...fields, ...fieldsOf(this.#schema.task)].filter(
-      isArrayRef,
+  #saved(section) {
+    return (
+      this.#kinds[section] && { kind: this.#kinds[section], ...this.#sections[section].save() }
     );
-    // Where a second array is required, a lone one could be either.
-    if (!rivals.some(({ required }) => required))
-      measurements.rivals = rivals.map(({ name }) => name);
+  }
+
+  /** The values for another `kind`: those that it had before, and those that carry over. */
+  #switchTo(section, kind) {
+    const old = this.#saved(section);
+    if (!old) return { kind };
+    const earlier = this.#setAside[section][kind];
+    this.#setAside[section][old.kind] = old;
+    if (section === "method") return { ...earlier, kind, preset: old.preset };
+    const [from, to] = [old.kind, kind].map((each) => this.#schema.instrumentFields(each));
+    const alike = (a, b) => a.name === b.name && a.type === b.type;
+    const shared = to.filter((field) => from.some((other) => alike(field, other)));
+    const carried = Object.fromEntries(shared.map(({ name }) => [name, old[name]]));
+    // Whoever picked the wrong instrument still means the same measurements.
+    if (from[0].coherent === to[0].coherent) carried[to[0].name] = old[from[0].name];
+    return { ...carried, ...earlier, kind };
+  }
+
+  #pickInstrument(values) {
     this.#kinds.instrument = values.kind;
-    this.#sections.instrument.show(fields, values);
+    this.#sections.instrument.show(this.#schema.instrumentFields(values.kind), values);
     const methods = this.#schema.methods[values.kind];
-    this.#pickMethod(methods.includes(method?.kind) ? method : { kind: methods[0] });
-    const pick = (kind) => this.#pickMethod({ kind, preset: this.read().method.preset });
+    const pick = (kind) => this.#pickMethod(this.#switchTo("method", kind));
+    if (!methods.includes(this.#kinds.method)) pick(methods[0]);
     fill(this.#methodChoice, this.#kindChoice("method", methods, pick));
   }
 

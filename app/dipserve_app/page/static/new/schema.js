@@ -18,6 +18,17 @@ export class TaskSchema {
     return this.task.$defs[($ref ?? discriminator.mapping[kind]).split("/").at(-1)];
   }
 
+  /** The first holds the measurements, and has what `arrayChoice` needs to pick an array. */
+  instrumentFields(kind) {
+    const fields = fieldsOf(this.section("instrument", kind));
+    const [measurements, ...rivals] = [...fields, ...fieldsOf(this.task)].filter(isArrayRef);
+    measurements.coherent = this.coherent.includes(kind);
+    // Where a second array is required, a lone one could be either.
+    if (!rivals.some(({ required }) => required))
+      measurements.rivals = rivals.map(({ name }) => name);
+    return fields;
+  }
+
   /** The arrays that `task` names. */
   arrayRefs(task) {
     const refs = [];
@@ -25,13 +36,13 @@ export class TaskSchema {
     return refs;
   }
 
-  /** A copy of `task` with each array's name passed through `rename`. */
+  /** A copy of `task` with each array's name, and its field's, passed through `rename`. */
   withArrayRefs(task, rename) {
     const renamed = (section, values) => {
       const named = fieldsOf(section).filter((field) => isArrayRef(field) && values[field.name]);
       return {
         ...values,
-        ...Object.fromEntries(named.map(({ name }) => [name, rename(values[name])])),
+        ...Object.fromEntries(named.map(({ name }) => [name, rename(values[name], name)])),
       };
     };
     const instrument = renamed(this.section("instrument", task.instrument.kind), task.instrument);

@@ -1,19 +1,36 @@
 // The files of a new job: dropping, uploading, and the arrays in them.
 
-import { get, request, send } from "../api.js";
+import { get, remove, send, uploadPath } from "../api.js";
 import { fill, h, panel } from "../dom.js";
 import { bytes, dimensions } from "../format.js";
 
-const uploadPath = (id) => `v1/uploads/${encodeURIComponent(id)}`;
-const uploadId = (ref) => ref.split("#")[0];
+export const uploadId = (ref) => ref.split("#")[0];
 const stem = (name) => name.replace(/\.[^.]*$/, "");
+
+const GONE = "The service does not hold this file.";
 
 export class Uploads {
   onchange = () => {};
-  /** Each has a `name` and a `row`; `upload` once it is stored; `file` if it was dropped here. */
+  /**
+   * Each has a `name` of its own and a `row`, and then an `upload` or a `failure`. If it was dropped
+   * on this form, `local` names it and its header; `file` and `header` last until a reload.
+   */
   #entries = [];
   #list = h("ul.files", { "aria-live": "polite" });
   #input = h("input", { type: "file", multiple: true });
+
+  /** Takes up the files that `save` gave. */
+  static async open(saved, signal) {
+    const look = (file) =>
+      get(uploadPath(file.id ?? "none"), signal).then(
+        (upload) => ({ ...file, upload }),
+        (error) => (error.status === 404 ? { ...file, failure: GONE } : Promise.reject(error)),
+      );
+    const found = await Promise.all(saved.map(look));
+    const uploads = new Uploads(signal);
+    for (const fields of found) uploads.#newEntry(fields);
+    return uploads;
+  }
 
   constructor(signal) {
     const zone = h(
@@ -37,54 +54,63 @@ export class Uploads {
     };
     for (const type of ["dragover", "dragleave", "drop"])
       addEventListener(type, ondrag, { signal });
-    signal.addEventListener("abort", () => this.#entries.forEach(discard));
-    this.signal = signal;
+    signal.addEventListener("abort", () => this.#entries.forEach((each) => each.sending?.abort()));
   }
 
   get busy() {
     return this.#entries.some((entry) => entry.sending);
   }
 
+  /** The name of a file that did not arrive. */
+  get failed() {
+    return this.#entries.find(({ failure }) => failure)?.name;
+  }
+
+  has(file) {
+    return this.#entries.some(({ name }) => name === file);
+  }
+
   /** Every array on offer. Its `names` are those by which a field may claim it. */
   arrays() {
-    return this.#entries.flatMap(({ upload }) =>
-      (upload?.arrays ?? []).map(({ name, shape, role }) => {
+    return this.#entries.flatMap(({ name: file, upload }) =>
+      (upload?.arrays ?? []).map(({ name, shape, dtype, role }) => {
         const alone = upload.arrays.length === 1;
         return {
           ref: `${upload.id}#${name}`,
-          caption: alone ? upload.name : `${upload.name}#${name}`,
-          names: [role, alone && stem(upload.name).toLowerCase(), name.toLowerCase()],
+          file,
+          name: `${file}#${name}`,
+          caption: alone ? file : `${file}#${name}`,
+          names: [role, alone && stem(file).toLowerCase(), name.toLowerCase()],
           shape,
+          dtype,
         };
       }),
     );
   }
 
-  /** Lists the uploads that an earlier job used. */
-  async recall(refs) {
-    for (const id of new Set(refs.map(uploadId))) {
-      const entry = this.#newEntry({ name: id });
-      await this.#settle(entry, get(uploadPath(id), this.signal));
-    }
+  save() {
+    return this.#entries.map(({ name, upload, local, submitted }) => ({
+      id: upload?.id,
+      name,
+      local,
+      submitted,
+    }));
   }
 
-  /** Marks the files behind `refs` as submitted. The others are deleted when the form is left. */
+  /** Marks the files behind `refs` as submitted, which saves them from being deleted. */
   keep(refs) {
     for (const ref of refs) this.#entryOf(ref).submitted = true;
   }
 
-  /** For a curl call: the dropped files behind `refs`, and a function that names them in a ref. */
-  asLocalFiles(refs) {
-    const dropped = [...new Set(refs.map((ref) => this.#entryOf(ref)))].filter(({ file }) => file);
-    const rename = (ref) => {
-      const { file, upload } = this.#entryOf(ref);
-      if (!file) return ref;
-      return upload.arrays.length === 1 ? file.name : file.name + ref.slice(upload.id.length);
-    };
-    const files = dropped.flatMap(({ file, header }) =>
-      header ? [file.name, header.name] : file.name,
-    );
-    return { files, rename };
+  discardUnused() {
+    this.#entries.forEach(discard);
+  }
+
+  /** The dropped file behind `ref`, if any: its `names` on the user's disk, and its `#ARRAY`. */
+  localFile(ref) {
+    const { local, upload } = this.#entryOf(ref);
+    const array = upload.arrays.length === 1 ? "" : ref.slice(upload.id.length);
+    return local && { names: local, array };
   }
 
   #entryOf(ref) {
@@ -101,8 +127,10 @@ export class Uploads {
       const header = file.name.endsWith(".cfl") ? partner(file, ".hdr") : undefined;
       const replaced = ({ name }) => name === file.name || name === header?.name;
       for (const entry of this.#entries.filter(replaced)) this.#remove(entry);
-      this.#send(this.#newEntry({ name: file.name, file, header }));
+      const local = header ? [file.name, header.name] : [file.name];
+      this.#send(this.#newEntry({ name: file.name, local, file, header }));
     }
+    this.onchange();
   }
 
   async #send(entry) {
@@ -114,19 +142,15 @@ export class Uploads {
     if (header) for (const each of [file, header]) pair.append("files", each);
     const path = `v1/uploads?${new URLSearchParams({ name })}`;
     const onprogress = (share) => (progress.value = share);
-    await this.#settle(entry, send(path, header ? pair : file, onprogress, entry.sending.signal));
-    entry.sending = null;
-    this.onchange();
-  }
-
-  async #settle(entry, reply) {
     try {
-      entry.upload = await reply;
-      entry.name = entry.upload.name;
-      this.#show(entry, arrayTable(entry.upload.arrays));
+      entry.upload = await send(path, header ? pair : file, onprogress, entry.sending.signal);
     } catch (error) {
-      this.#show(entry, h("p.notice.error", {}, error.message));
+      if (entry.sending.signal.aborted) return;
+      entry.failure = error.message;
     }
+    entry.sending = null;
+    this.#show(entry);
+    this.onchange();
   }
 
   #newEntry(fields) {
@@ -137,11 +161,12 @@ export class Uploads {
     return entry;
   }
 
-  #show(entry, content) {
+  #show(entry) {
     const size = (entry.upload ?? entry.file)?.size;
     const onclick = () => {
       this.#remove(entry);
       this.#input.focus();
+      this.onchange();
     };
     const title = h(
       "div.row",
@@ -154,22 +179,22 @@ export class Uploads {
         "Remove",
       ),
     );
-    fill(entry.row, title, content);
+    const failure = entry.failure && h("p.notice.error", {}, entry.failure);
+    fill(entry.row, title, failure, entry.upload && arrayTable(entry.upload.arrays));
   }
 
   #remove(entry) {
     discard(entry);
     entry.row.remove();
     this.#entries = this.#entries.filter((other) => other !== entry);
-    this.onchange();
   }
 }
 
 /** Frees the service of a file that this form sent and no job took. */
-function discard({ sending, file, upload, submitted }) {
+function discard({ sending, local, upload, submitted }) {
   sending?.abort();
-  if (!file || !upload || submitted) return;
-  request(uploadPath(upload.id), { method: "DELETE" }).catch(() => {}); // It only costs space.
+  if (!local || !upload || submitted) return;
+  remove(uploadPath(upload.id)).catch(() => {}); // It only costs space.
 }
 
 function arrayTable(arrays) {

@@ -1,120 +1,165 @@
 // A new job: files, the form, the service's check, and the matching curl call.
 
+import { actionButton } from "../action.js";
 import { get, post } from "../api.js";
-import { actionButton, alertBox, fill, h, panel } from "../dom.js";
+import { alertBox, fill, h, panel } from "../dom.js";
 import { bytes, dimensions, duration } from "../format.js";
 import { facts } from "../job/report.js";
-import { apiKey } from "../key.js";
+import { here, recall, remember } from "../place.js";
+import { poller, sleep } from "../poll.js";
 import { sampleButtons } from "../samples.js";
 import { jobLink } from "../status.js";
-import { taskOfJob } from "./again.js";
-import { curlCommand } from "./curl.js";
+import { draftOfJob } from "./again.js";
+import { curlPanel } from "./curl.js";
 import { TaskForm } from "./form.js";
 import { TaskSchema } from "./schema.js";
 import { Uploads } from "./uploads.js";
 
 const CHECK_AFTER_MS = 250;
+const EMPTY = { task: {}, files: [] };
 
-export async function newJobView(query, signal) {
+export async function newJobView(query, reopen, signal) {
+  const [place, from] = [here("draft"), query.get("from")];
   // The second call needs a key, so one is asked for before the user fills anything in.
   const [schema] = await Promise.all([TaskSchema.load(signal), get("v1/workers", signal)]);
-  const given = query.has("from") ? await taskOfJob(query.get("from"), signal) : {};
-  const uploads = new Uploads(signal);
-  if (given.instrument) await uploads.recall(schema.arrayRefs(given));
-  const form = new TaskForm(schema, uploads, given);
+  const draft = recall(place) ?? (from ? await draftOfJob(from, schema, signal) : EMPTY);
+  const uploads = await Uploads.open(draft.files, signal);
+  const form = new TaskForm(schema, uploads, draft.task);
+  const curl = curlPanel(schema, uploads);
   const verdict = h("div.column", { role: "status" });
-  const curl = h("pre", { tabIndex: 0, "aria-label": "curl call" });
-  let checks = 0;
-  let timer;
+  const [outage, alert] = [alertBox(), alertBox()];
+  const restart = poller(outage, signal);
   let idempotencyKey;
 
-  function showError(error) {
-    const input = form.showError(error);
-    fill(verdict, h("p.notice.error", {}, error.message));
-    return input;
+  const saveDraft = () => remember(place, { task: form.save(), files: uploads.save() });
+
+  function dropDraft() {
+    uploads.discardUnused();
+    remember(place, null);
   }
 
-  async function check() {
-    const turn = ++checks;
-    const missing = form.missing();
-    const outcome = missing.length
-      ? {}
-      : await post("v1/jobs/check", { json: form.read(), signal }).catch((error) => ({ error }));
-    if (turn !== checks) return;
-    form.showDefaults(outcome.task);
-    if (outcome.error) return void showError(outcome.error);
-    form.showError(null);
+  /** Why the task is not ready for the service. */
+  function obstacle() {
+    if (uploads.busy) return { waiting: "A file is still on its way." };
+    if (uploads.failed) {
+      return {
+        error: { message: `${uploads.failed} is not uploaded. Drop it again, or remove it.` },
+      };
+    }
+    if (form.problem()) return { error: form.problem() };
+    if (form.missing().length) return { waiting: `Still needed: ${form.missing().join(", ")}.` };
+  }
+
+  /** Returns the input at fault, if there is one. */
+  function showVerdict({ error, waiting, plan }) {
+    verdict.ariaBusy = null;
+    form.showDefaults(plan?.task);
     fill(
       verdict,
-      outcome.task ? estimate(outcome) : h("p.muted", {}, `Still needed: ${missing.join(", ")}.`),
+      error && h("p.notice.error", {}, error.message),
+      waiting && h("p.muted", {}, waiting),
+      plan && estimate(plan),
     );
+    return form.showError(error);
   }
 
-  function changed() {
-    checks++;
-    // Submitting an unchanged form twice, as after a lost reply, gives one job.
-    idempotencyKey = crypto.getRandomValues(new Uint32Array(4)).join("-");
-    clearTimeout(timer);
-    timer = setTimeout(check, CHECK_AFTER_MS);
-    curlPanel.hidden = form.missing().length > 0;
-    if (curlPanel.hidden) return;
-    const task = form.read();
-    const { files, rename } = uploads.asLocalFiles(schema.arrayRefs(task));
-    fill(curl, curlCommand(schema.withArrayRefs(task, rename), files, apiKey() !== null));
-  }
-
-  async function onsubmit(event) {
-    event.preventDefault();
-    clearTimeout(timer);
-    checks++;
+  /** The service's word on the task. */
+  async function checked(signal) {
+    const json = form.read();
     try {
-      if (uploads.busy) throw new Error("A file is still on its way. Submit once it has arrived.");
-      if (!form.hasInstrument) throw new Error("Pick an instrument first.");
-      uploads.keep(schema.arrayRefs(form.read()));
-      const headers = { "Idempotency-Key": idempotencyKey };
-      location.hash = jobLink((await post("v1/jobs", { json: form.read(), headers, signal })).id);
+      const plan = await post("v1/jobs/check", { json, signal });
+      const error = overruled(json.instrument, plan.task.instrument);
+      return error ? { error } : { plan };
     } catch (error) {
-      showError(error)?.focus();
+      if (error.status >= 400 && error.status < 500) return { error };
+      throw error;
     }
   }
 
-  const alert = alertBox();
-  const copy = actionButton("button", "Copy", alert, async () => {
-    getSelection().selectAllChildren(curl);
-    // Without HTTPS there is no clipboard API, and the text is left selected.
-    await navigator.clipboard?.writeText(curl.textContent);
-  });
-  const curlPanel = panel("The same with curl", curl, copy, alert);
+  async function check(turn) {
+    if (obstacle()) return void showVerdict(obstacle());
+    await sleep(CHECK_AFTER_MS);
+    turn.throwIfAborted();
+    try {
+      showVerdict(await checked(turn));
+    } catch (error) {
+      if (!turn.aborted) showVerdict({});
+      throw error;
+    }
+  }
+
+  function changed() {
+    saveDraft();
+    // Submitting an unchanged form twice, as after a lost reply, gives one job.
+    idempotencyKey = crypto.getRandomValues(new Uint32Array(4)).join("-");
+    fill(alert);
+    samples.hidden = uploads.arrays().length > 0;
+    curl.show(!obstacle() && form.read());
+    verdict.ariaBusy = "true"; // It speaks of the task as it was.
+    restart(check);
+  }
+
+  async function submit() {
+    const [task, headers] = [form.read(), { "Idempotency-Key": idempotencyKey }];
+    const outcome = obstacle() ?? (await checked(signal));
+    showVerdict(outcome)?.focus();
+    if (!outcome.plan) return;
+    uploads.keep(schema.arrayRefs(task));
+    saveDraft();
+    const job = await post("v1/jobs", { json: task, headers, signal });
+    dropDraft();
+    location.hash = jobLink(job.id);
+  }
+
+  const clear = () => {
+    if (!confirm("Clear the form, and remove the files that were dropped on it?")) return;
+    dropDraft();
+    reopen();
+  };
   const samples = panel(
     "Run a sample",
     h("p.hint", {}, "No data at hand? These simulate a measurement and submit it."),
     sampleButtons(schema.instruments, signal),
   );
   uploads.onchange = () => {
-    samples.hidden = uploads.arrays().length > 0;
     form.refreshArrays();
     changed();
   };
   changed();
+  const submitButton = actionButton("button.primary", "Submit", alert, submit);
   return [
-    h("h1", {}, query.has("from") ? "Run again" : "New job"),
     h(
-      "form.columns",
-      { onsubmit, oninput: changed, noValidate: true },
+      "div.heading",
+      {},
+      h("h1", {}, from ? "Run again" : "New job"),
+      h("button.quiet", { onclick: clear }, "Start over"),
+    ),
+    // As a form element, it would be submitted by Enter in any box.
+    h(
+      "div.columns",
+      { role: "form", "aria-label": "Task", oninput: changed },
       h("div.column", {}, uploads.element, form.elements),
       h(
         "div.side",
         {},
-        !query.has("from") && samples,
+        !from && samples,
         h(
           "div.column.summary",
           {},
-          panel("Check", verdict, h("button.primary", {}, "Submit")),
-          curlPanel,
+          panel("Check", verdict, outage, alert, submitButton),
+          curl.element,
         ),
       ),
     ),
   ];
+}
+
+/** A raw scan brings arrays of its own, which the service may use where the user chose none. */
+function overruled(sent, filled) {
+  const name = Object.keys(sent).find((each) => sent[each] === null && filled[each]);
+  const field = `instrument.${name}`;
+  const message = `${field}: the service always takes this from the scan's file. Choose an array.`;
+  return name && { field, message };
 }
 
 const estimate = ({ shape, items, seconds, memory_bytes }) =>

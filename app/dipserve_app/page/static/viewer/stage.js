@@ -1,6 +1,7 @@
 // The frame in which a picture is zoomed and panned, with a second picture wiped over it.
 
 import { fill, h } from "../dom.js";
+import { Probe } from "./probe.js";
 
 const MAX_SCREEN_PIXELS = 64; // For one pixel of the picture.
 const ZOOM_STEP = 1.5;
@@ -12,23 +13,30 @@ const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 export class Stage {
   canvas = h("canvas.front", { width: 0, height: 0, role: "img", "aria-label": "Reconstruction" });
   overlay = h("canvas", { role: "img", "aria-label": "Baseline" });
-  #message = h("p.stage-message");
+  message = h("p.stage-message");
+  /** Says what the picture is. */
+  tag = h("span.tag.right");
+  #probe;
   #percent = h("output", { "aria-label": "Zoom", "aria-live": "off" });
   #wipe = h("div.wipe", { hidden: true });
   #zoom = 1; // Relative to the size that fits.
   #pan = [0, 0]; // The picture's centre from the frame's, in screen pixels.
 
-  /** `onpoint` gets the [row, column] under the pointer, or null. */
-  constructor(onpoint, signal) {
+  /** `onpixel` gets the [row, column] to read out, or null, also after each `place`. */
+  constructor(onpixel, signal) {
     this.#buildWipe();
-    const label = "Image. Plus and minus zoom, the arrows pan, 0 fits.";
+    const label =
+      "Image. Plus and minus zoom, the arrows pan, 0 fits. Shift and the arrows read pixels.";
     this.element = h(
       "div.stage",
       { tabIndex: 0, role: "group", "aria-label": label },
       this.canvas,
       this.#wipe,
-      this.#message,
+      this.tag,
+      this.message,
     );
+    this.#probe = new Probe(this.element, this.canvas, onpixel);
+    this.message.before(this.#probe.marker);
     const button = (caption, name, onclick) =>
       h("button", { "aria-label": name, onclick }, caption);
     this.controls = h(
@@ -39,7 +47,7 @@ export class Stage {
       button("+", "Zoom in", () => this.#zoomBy(ZOOM_STEP)),
       button("Fit", "Fit", () => this.#zoomBy(0)),
     );
-    this.#listen(onpoint);
+    this.#listen();
     const observer = new ResizeObserver(() => this.place());
     observer.observe(this.element);
     signal.addEventListener("abort", () => observer.disconnect());
@@ -49,8 +57,12 @@ export class Stage {
     this.#wipe.hidden = !on;
   }
 
-  set message(text) {
-    fill(this.#message, text);
+  /** Takes the picture away, since it is not the one that the controls name. */
+  clear() {
+    this.canvas.width = 0;
+    this.comparing = false;
+    fill(this.tag);
+    this.#probe.point(null);
   }
 
   /** Lays the canvases out; call it after painting them. */
@@ -70,6 +82,7 @@ export class Stage {
     }
     this.element.classList.toggle("zoomed", this.#zoom > 1);
     this.#percent.value = `${Math.round(100 * scale)}%`;
+    this.#probe.update();
   }
 
   #fit() {
@@ -94,7 +107,6 @@ export class Stage {
     const oninput = ({ target }) => this.#wipe.style.setProperty("--split", `${target.value}%`);
     fill(
       this.#wipe,
-      h("span.tag.right", {}, "Result"),
       h("div.wiped", {}, this.overlay, h("span.tag", {}, "Baseline")),
       h("input", {
         type: "range",
@@ -108,7 +120,7 @@ export class Stage {
     );
   }
 
-  #listen(onpoint) {
+  #listen() {
     const stage = this.element;
     const fromCentre = (event) => {
       const { x, y, width, height } = stage.getBoundingClientRect();
@@ -119,37 +131,33 @@ export class Stage {
       if (event.target.matches("input")) return;
       stage.setPointerCapture(event.pointerId);
       last = event;
-      onpoint(this.#pixelAt(event));
+      this.#probe.point(event);
     };
     stage.onpointermove = (event) => {
       if (stage.hasPointerCapture(event.pointerId) && event.pointerId === last.pointerId) {
         this.#panBy(event.clientX - last.clientX, event.clientY - last.clientY);
         last = event;
       }
-      onpoint(this.#pixelAt(event));
+      this.#probe.point(event);
     };
-    stage.onmouseleave = () => onpoint(null);
+    stage.onmouseleave = () => this.#probe.point(null);
     stage.ondblclick = (event) => this.#zoomBy(ZOOM_STEP ** 2, fromCentre(event));
     stage.onwheel = (event) => {
       // Until the image is clicked, the wheel scrolls the page. A touchpad's pinch sets ctrlKey.
-      if (!event.ctrlKey && document.activeElement !== stage) return;
+      if (!event.ctrlKey && !stage.contains(document.activeElement)) return;
       event.preventDefault();
       this.#zoomBy(2 ** (-event.deltaY / 300), fromCentre(event));
     };
     stage.onkeydown = (event) => {
-      if (event.target !== stage || event.ctrlKey || event.metaKey || event.altKey) return;
+      if (event.ctrlKey || event.metaKey || event.altKey || !this.canvas.width) return;
       const factor = { "+": ZOOM_STEP, "=": ZOOM_STEP, "-": 1 / ZOOM_STEP, 0: 0 }[event.key];
+      const arrow = event.target === stage && ARROWS[event.key]; // The divider has its own use.
       if (factor !== undefined) this.#zoomBy(factor);
-      else if (event.key in ARROWS) this.#panBy(...ARROWS[event.key].map((way) => way * PAN_STEP));
+      else if (arrow && event.shiftKey) this.#probe.move([-arrow[1], -arrow[0]]);
+      else if (arrow) this.#panBy(...arrow.map((way) => way * PAN_STEP));
+      else if (event.key === "Escape") this.#probe.point(null);
       else return;
       event.preventDefault();
     };
-  }
-
-  #pixelAt(event) {
-    const { x, y, width, height } = this.canvas.getBoundingClientRect();
-    const [down, across] = [(event.clientY - y) / height, (event.clientX - x) / width];
-    if (!(down >= 0 && down < 1 && across >= 0 && across < 1)) return null;
-    return [Math.floor(down * this.canvas.height), Math.floor(across * this.canvas.width)];
   }
 }

@@ -1,12 +1,12 @@
 // The colour bar, on which the user sets the values at its two ends.
 
 import { h } from "../dom.js";
-import { number } from "../format.js";
+import { extraDigits, number } from "../format.js";
 
 const NOTCHES = 500;
 
 export class WindowControl {
-  #chosen = {}; // By quantity; one left out is automatic.
+  #chosen = {}; // By quantity: [low, high], or the name of one of the ranges.
   #quantity;
   #ranges;
   #bar = h("div.colour-bar");
@@ -20,13 +20,20 @@ export class WindowControl {
       const window = this.#window().with(end, value);
       choose(window[0] < window[1] ? window : this.#window());
     };
+    // An end that is typed past the other pushes it along, so that either may be typed first.
+    const type = (end, value) => {
+      const [low, high] = this.#window();
+      if (end === 0 && value >= high) choose([value, value + high - low]);
+      else if (end === 1 && value <= low) choose([value - high + low, value]);
+      else move(end, value);
+    };
     const ends = ["Window low", "Window high"];
     this.fields = ends.map((name, end) =>
       h("input", {
         type: "number",
         step: "any",
         "aria-label": name,
-        onchange: ({ target }) => move(end, target.valueAsNumber),
+        onchange: ({ target }) => type(end, target.valueAsNumber),
         onblur: onchange, // Puts the value in use back over a refused one.
       }),
     );
@@ -48,8 +55,8 @@ export class WindowControl {
       this.fields[0],
       h("div.colour-track", {}, this.#bar, this.sliders),
       this.fields[1],
-      h("button", { onclick: () => choose(undefined), title: "Leave out outliers" }, "Auto"),
-      h("button", { onclick: () => choose(this.#ranges.full), title: "Least to greatest" }, "Full"),
+      h("button", { onclick: () => choose("auto"), title: "Leave out outliers" }, "Auto"),
+      h("button", { onclick: () => choose("full"), title: "Least to greatest" }, "Full"),
     );
   }
 
@@ -57,11 +64,15 @@ export class WindowControl {
   #track() {
     const { full, auto } = this.#ranges;
     const margin = 2 * (auto[1] - auto[0]);
-    return [Math.max(full[0], auto[0] - margin), Math.min(full[1], auto[1] + margin)];
+    return [
+      Math.max(Math.min(full[0], auto[0]), auto[0] - margin),
+      Math.min(Math.max(full[1], auto[1]), auto[1] + margin),
+    ];
   }
 
   #window() {
-    return this.#chosen[this.#quantity] ?? this.#ranges.auto;
+    const chosen = this.#chosen[this.#quantity] ?? "auto";
+    return Array.isArray(chosen) ? chosen : this.#ranges[chosen];
   }
 
   /** Shows the window of `quantity`, and returns it as [low, high]. */
@@ -71,9 +82,7 @@ export class WindowControl {
     const window = this.#window();
     const [low, high] = this.#track();
     const shares = window.map((value) => Math.max(0, Math.min(1, (value - low) / (high - low))));
-    // A narrow window on a large offset needs more digits.
-    const offset = Math.max(...window.map(Math.abs)) / (window[1] - window[0]);
-    const digits = Math.min(15, 3 + Math.max(0, Math.round(Math.log10(offset))));
+    const digits = 3 + extraDigits(window);
     window.forEach((value, end) => {
       const typing = this.fields[end] === document.activeElement;
       if (!typing) this.fields[end].value = number(value, digits);
