@@ -27,6 +27,8 @@ PHASE_RETRIEVAL = {
 FEW = ("Monarch", "house", "barbara")
 
 preset_option = click.option("--preset", type=click.Choice(ASGLD_DESIGNS), default="standard")
+kind_option = click.option("--kind", type=click.Choice(["asgld", "nonlocal"]), default="asgld")
+ratio_option = click.option("--ratio/--no-ratio", default=True, help="Time the paper's recipe too.")
 
 
 def cell_option(table):
@@ -59,25 +61,29 @@ def monarch(bench, preset):
 
 @benchmark
 @preset_option
+@kind_option
+@ratio_option
 @cell_option(SET11)
-def set11(bench, preset, cell):
+def set11(bench, cell, **options):
     """Block compressed sensing."""
     for name in cell:
         percent, noise = name.split("-")
         measure = partial(block_cs, ratio=int(percent) / 100, sigma=NOISY * (noise == "noisy"))
-        row = cell_mean(bench, name, images(bench.data / "set11"), measure, preset=preset)
+        row = cell_mean(bench, name, images(bench.data / "set11"), measure, **options)
         show(name, row, SET11[name])
 
 
 @benchmark
 @preset_option
+@kind_option
+@ratio_option
 @cell_option(PHASE_RETRIEVAL)
-def phase_retrieval(bench, preset, cell):
+def phase_retrieval(bench, cell, **options):
     """Coded diffraction with three masks."""
     for name in cell:
         folder, noise, level = name.split("-")
         measure = partial(diffraction, noise=noise, level=int(level))
-        row = cell_mean(bench, name, images(bench.data / "prdeep" / folder), measure, preset=preset)
+        row = cell_mean(bench, name, images(bench.data / "prdeep" / folder), measure, **options)
         show(name, row, PHASE_RETRIEVAL[name])
 
 

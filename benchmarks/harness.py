@@ -14,7 +14,7 @@ import dipserve
 from tests.support.service import running_service
 
 from .paper import paper_seconds
-from .protocols import clipped_scores
+from .protocols import clipped_scores, error_bar_scores
 
 
 @contextmanager
@@ -70,12 +70,11 @@ class Bench:
             task = make_task()
             result, seconds = self.job({**task, "method": method})
             psnr, ssim = clipped_scores(result.image, truth)
-            error = np.abs(result.image - truth)
             row = {
                 "psnr": psnr,
                 "ssim": ssim,
                 "classical": clipped_scores(result.baseline, truth)[0],
-                "coverage": float(np.mean(error <= 1.64 * result.std)),
+                **error_bar_scores(result, truth),
                 "seconds": seconds,
             }
             if ratio:
@@ -116,7 +115,9 @@ def show(label, row, published=None):
     if published is not None:
         parts.append(f"published {published}")
     parts += [f"classical {row['classical']:5.2f}", f"coverage {row['coverage']:.0%}"]
-    parts.append(f"{row['seconds']:5.1f} s")
+    parts.append(f"fifths {row['of the smallest fifth']:.0%}, {row['of the largest']:.0%}")
+    parts += [f"beyond 4 std {row['beyond 4 std']:.1%}", f"rank {row['rank correlation']:.2f}"]
+    parts += [f"rmse right {row['rmse within 1.5 dB']:.0%}", f"{row['seconds']:5.1f} s"]
     if "paper_seconds" in row:
         parts.append(f"paper {row['paper_seconds']:.0f} s")
         parts.append(f"ratio {row['paper_seconds'] / row['seconds']:.0f}")

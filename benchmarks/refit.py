@@ -14,20 +14,26 @@ import click
 import numpy as np
 import torch
 
-from dipserve_models.fitted import chain, pictures
+from dipserve_models.fitted import chain, pictures, speckle
 from dipserve_models.fitted.error_bars import ErrorBars
 from dipserve_models.loop import run
 from dipserve_models.task import TaskError, split_task
 from dipserve_models.trust import error_bars
 
 from . import tuning
+from .speckle import tuning_tasks
 
 STANDARD = {"preset": "standard"}
 PICTURES = (tuning.white, tuning.photons, tuning.photographs, tuning.correlated)
+SPECKLE = (
+    *(speckle.FirstRound, speckle.SecondRound, speckle.ThirdRound, speckle.LastRound),
+    *(speckle.Pictures, speckle.Matrices),
+)
 SEARCHED = {
     **dict.fromkeys([chain.Sparse], ([tuning.measured], {"kind": "classical"})),
     **dict.fromkeys([chain.Weighing, chain.Levels, chain.Branches], ([tuning.measured], STANDARD)),
     **dict.fromkeys([pictures.Flatness, pictures.Pilot, pictures.Scales], (PICTURES, STANDARD)),
+    **dict.fromkeys(SPECKLE, ([tuning_tasks], STANDARD)),
     pictures.Stripes: ([tuning.striped], {"kind": "classical"}),
     **{each: (PICTURES[:2], {"preset": preset}) for preset, each in pictures.PASSES.items()},
 }

@@ -9,7 +9,7 @@ _totals: ContextVar[dict[str, float] | None] = ContextVar("totals", default=None
 
 
 @contextmanager
-def timing_stages(totals: dict[str, float]) -> Iterator[None]:
+def timing_stages(totals: dict[str, float] | None) -> Iterator[None]:
     token = _totals.set(totals)
     try:
         yield
@@ -19,8 +19,9 @@ def timing_stages(totals: dict[str, float]) -> Iterator[None]:
 
 @contextmanager
 def stage(name: str) -> Iterator[None]:
-    """Stages do not nest. A GPU's work counts where the host next waits for it."""
-    started = time.perf_counter()
-    yield
-    if (totals := _totals.get()) is not None:
+    """A stage within another is part of that. A GPU's work counts where the host waits for it."""
+    started, totals = time.perf_counter(), _totals.get()
+    with timing_stages(None):
+        yield
+    if totals is not None:
         totals[name] = totals.get(name, 0.0) + time.perf_counter() - started

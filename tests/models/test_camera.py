@@ -121,3 +121,15 @@ def test_saturation_is_counted_and_does_not_spoil_the_rest():
 def test_a_drawing_with_no_noise_stays_as_it_is():
     drawing = np.round(4 * ndimage.gaussian_filter(scene(64, 64), 2)) * 60
     np.testing.assert_allclose(solve(camera(drawing), QUICK).image, drawing, atol=0.5)
+
+
+def test_an_offset_above_the_picture_is_refused():
+    with pytest.raises(TaskError, match=r"noise.offset.*darker than no light"):
+        solve({**camera(noisy(TRUTH)), "noise": {"alpha": 0.1, "offset": 5}})
+
+
+@pytest.mark.parametrize("nonnegative", [True, False])
+def test_a_result_is_nonnegative_as_stated(nonnegative):
+    picture = noisy(np.maximum(TRUTH - 0.4, 0), 0.1)
+    image = solve(camera(picture, nonnegative=nonnegative), QUICK).image
+    assert (image.min() > -1e-6) == nonnegative

@@ -5,6 +5,7 @@ Where a pass has removed much, little noise is left, and the next is gentler.
 """
 
 import math
+from dataclasses import replace
 
 import torch
 
@@ -19,7 +20,7 @@ from ..problem import PictureProblem
 from ..randomness import Dice
 from ..stages import stage
 from ..state import State
-from ..task.methods import AnyMethod
+from ..task.methods import AnyMethod, Classical, NonLocal
 from ..task.presets import ASGLD_DESIGNS, DENOISING_PASSES
 from ..trust import error_bars
 from .base import Draw, Estimate, Solver, Start
@@ -39,8 +40,10 @@ class DenoisingSolver(Solver):
         self._passes = () if classical else DENOISING_PASSES[self._preset]
         self._rounds = max(1, round(self._steps / ASGLD_DESIGNS[self._preset].steps))
         with stage("classical"):
-            self._scales = self._scales_of(problem.rough)
-            self._pilots = [scale.pilot(shifts=8) for scale in self._scales]
+            self._scales = [Scale(problem.rough, problem.noise)]
+            while coarser := self._scales[-1].coarser():
+                self._scales.append(coarser)
+            self._pilots = [scale.pilot() for scale in self._scales]
             self.start = Start(image=self._finished(self._pilots))
 
     def init(self) -> Tensors:
@@ -90,17 +93,24 @@ class DenoisingSolver(Solver):
         else:
             assert scale.noise.correlation
             noise = view.sigma * Colour(scale.noise.correlation, image).filtered(noise, 0.5)
-        again = self._fused([each.pilot(shifts=4) for each in self._scales_of(image + noise)])
+        again = self._denoised_quickly(image + noise)
         residual = self._problem.observed(image) - image
         return error_bars.error_signs(
             image, self.start.image, again - image, residual, view.sigma.square()
         )
 
-    def _scales_of(self, picture: torch.Tensor) -> list[Scale]:
-        scales = [Scale(picture, self._problem.noise)]
-        while coarser := scales[-1].coarser():
-            scales.append(coarser)
-        return scales
+    def _denoised_quickly(self, picture: torch.Tensor) -> torch.Tensor:
+        whole = replace(
+            self._problem.likelihood,
+            data=picture * self._problem.likelihood.measured,
+            saturated=None,
+        )
+        problem = replace(self._problem, rough=picture, likelihood=whole)
+        quick = NonLocal(kind="nonlocal", preset="draft", steps=1)
+        solver = DenoisingSolver(problem, quick if self._passes else Classical(kind="classical"), 1)
+        state = State(0, solver.init(), {})
+        solver.step(state)
+        return solver.mean(state)
 
     def _begin_round(self, tensors: Tensors) -> None:
         tensors["latest"] = self.start.image.clone()
@@ -149,9 +159,6 @@ class DenoisingSolver(Solver):
         )
 
     def _finished(self, estimates: list[torch.Tensor]) -> torch.Tensor:
-        return self._problem.with_all_its_light(self._fused(estimates))
-
-    def _fused(self, estimates: list[torch.Tensor]) -> torch.Tensor:
         """Each scale takes its lowest frequencies from the next."""
         image = estimates[-1]
         for fine in reversed(estimates[:-1]):
@@ -159,7 +166,7 @@ class DenoisingSolver(Solver):
             bins = Bin((len(fine), *(2 * side for side in image.shape[1:])), (2,) * len(sides))
             change = bins.adjoint(image - halved(fine))[:, *map(slice, sides)] * bins.gain
             image = fine + Scales.share * local_mean(local_mean(change, 3), 3)
-        return image
+        return self._problem.with_all_its_light(image)
 
     def _misfit(self, image: torch.Tensor) -> torch.Tensor | None:
         if not any(each.variances.any() or each.slope for each in self._problem.noise.curves):

@@ -44,16 +44,14 @@ class Scale:
         stable = mapped + (image - brightness) / sigma if self._shared else mapped
         return View(torch.tensordot(self._into, stable, 1), sigma, self._into, self._back)
 
-    def pilot(self, shifts: int) -> torch.Tensor:
+    def pilot(self) -> torch.Tensor:
         """The estimate of cosine shrinkage."""
         smooth = local_mean(self.picture, 3 if self.noise.is_plain else 5)
         view, block = self.around(smooth), cosine_block(self.picture.ndim - 1)
         noisy = view.image + view.of(self.picture - smooth)
         thresholds = Pilot.threshold * self.picture.new_tensor(self._colours(block)).sqrt()
-        total = sum(
-            cosine_denoise(noisy, thresholds, step) for step in range(0, SHIFTS, SHIFTS // shifts)
-        )
-        return self.picture - view.back(noisy - total / shifts)
+        total = sum(cosine_denoise(noisy, thresholds, step) for step in range(0, SHIFTS, 2))
+        return self.picture - view.back(noisy - total / (SHIFTS // 2))
 
     def whitening(self, patch: tuple[int, ...], component: int) -> torch.Tensor | None:
         """A matrix that evens out the noise of a patch's pixels."""

@@ -9,7 +9,7 @@ from scipy import ndimage
 from ...noise.gaussian import GaussianLikelihood
 from ...problem import GaussianProblem, PictureProblem, Problem
 from ...simulation import Acquisition, Fields, Rng
-from ...task import Array, Arrays, Task
+from ...task import Array, Arrays, Task, TaskError
 from ..arrays import (
     CPU,
     is_set,
@@ -45,6 +45,13 @@ def build(task: Task, arrays: Arrays, device: torch.device) -> Problem:
             rough, [1] + [factor] * len(grid.sides), mode="reflect", grid_mode=True
         )
     nonnegative = picture.is_counted if spec.nonnegative is None else spec.nonnegative
+    light = picture.values[picture.measured] - picture.darkness
+    if nonnegative and light.mean() < -0.5 * light.std():
+        raise TaskError(
+            "noise.offset" if task.noise.offset else "instrument.nonnegative",
+            "makes most of the picture darker than no light at all. State the detector's offset, "
+            "or set nonnegative to false.",
+        )
     gaps = ~picture.measured
     lone = (
         gaps.mean() < 0.02 and not ndimage.minimum_filter(gaps, (1, *[2] * len(grid.sides))).any()
