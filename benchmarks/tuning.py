@@ -7,6 +7,8 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage, signal
 
+import dipserve
+
 from .protocols import diffraction, images, measure
 
 SIDE = 96
@@ -55,12 +57,17 @@ def measured(data, count=64):
         light = signal.convolve(np.pad(image, 5, "symmetric"), psf, "valid")
         return camera(rng.poisson(peak * light.clip(0)) / peak, psf=psf)
 
+    def shaken(image):
+        psf = dipserve.read(f"{data}/psf/Levin09.mat#kernels/{rng.integers(1, 9)}")
+        light = signal.convolve(np.pad(image, len(psf) // 2, "edge"), psf, "valid")
+        return camera(light + level(2.5, 8) * rng.standard_normal(light.shape), psf=psf)
+
     def holed(image):
         task = measure(image, "camera", blur=0, sigma=level(2, 8))
         return camera(task["instrument"]["image"], valid=rng.random(image.shape) < 0.5)
 
     makers = itertools.cycle(
-        [blocks, scan, pattern, blurred, blocks, pattern, counted, holed, scan]
+        [blocks, scan, pattern, blurred, blocks, pattern, counted, holed, scan, shaken]
     )
     for image, make in zip(crops(data, count, rng), makers, strict=False):
         yield make(image), image

@@ -11,7 +11,9 @@ from .noise.curve import Curve
 from .noise.gaussian import GaussianLikelihood
 from .noise.model import NoiseModel
 from .noise.speckle import SpeckleLikelihood
-from .task import Array
+from .task import Array, TaskError
+
+_DIVERGED = 1e6  # Images are of order 1.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,9 +30,13 @@ class Problem:
 
     def result(self, image: torch.Tensor, step: int) -> Array:
         """In the user's units, in single precision unless that would lose something."""
+        if not image.abs().max() < _DIVERGED:
+            raise TaskError(
+                "instrument",
+                f"the reconstruction diverged by step {step}, so the model does not suit this "
+                "data. Check the instrument's arrays, and any noise level that is stated.",
+            )
         values = self.to_user(image.cpu().numpy().astype(np.float64))
-        if not np.isfinite(values).all():
-            raise FloatingPointError(f"The reconstruction diverged by step {step}.")
         peak = np.abs(values).max()
         if peak and not (1e-30 < peak < 1e30 and not 0 < np.ptp(values.real) < 1e-4 * peak):
             return np.ascontiguousarray(values)
@@ -67,6 +73,8 @@ class GaussianProblem(Problem):
     """The measurements may be photon counts."""
     floor: float | None = None
     """The image's value for no light, where it can be no less."""
+    blurred: bool = False
+    """Most directions of the image are measured, but weakly."""
     coded: bool = False
     """Each measurement sees the whole scene, so the others should predict it."""
     causes: str = "Check the instrument's arrays."

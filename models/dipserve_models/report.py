@@ -16,6 +16,13 @@ from .state import State
 from .task import Array, Arrays, Plan, Reconstruction
 
 _UNEXPLAINED = 2.0
+_PLAIN_NOISE = {
+    "alpha": 0.0,
+    "offset": 0.0,
+    "correlation_length": 0.0,
+    "outliers": 0,
+    "saturated": 0,
+}
 
 
 def conclude(
@@ -45,11 +52,7 @@ def conclude(
     std[np.isnan(image)] = np.nan
     report: dict[str, Any] = {
         **notes,
-        "noise": {
-            "outliers": 0,
-            "saturated": 0,
-            **notes.get("noise", {"sigma": notes.get("sigma")}),
-        },
+        "noise": {**_PLAIN_NOISE, "sigma": notes.get("sigma"), **notes.get("noise", {})},
         "grid": grid.described(),
         "expected_rmse": root_mean_square(std[np.isfinite(std)]) if np.any(std > 0) else 0.0,
         "misfit": misfit,

@@ -41,7 +41,8 @@ class Settings(BaseSettings):
     shutdown_seconds: PositiveFloat = 20
     """How long a stopping worker waits for its job's checkpoint."""
     worker_memory_bytes: ByteSize | None = None
-    """The largest job that a worker takes. Unset, all of its device's or container's memory."""
+    """The largest job that a worker takes. Unset, its machine's or container's memory, or what
+    is free on its GPU if that is less."""
 
     max_upload_bytes: ByteSize = ByteSize(4 * 2**30)
     """The largest request body."""

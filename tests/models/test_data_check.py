@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 
 from dipserve_models.task import TaskError
-from tests.models.helpers import CLASSICAL, changed, complex_normal, scene, simulated, solve
+from tests.models.helpers import (
+    CLASSICAL,
+    changed,
+    complex_normal,
+    problem_of,
+    scene,
+    simulated,
+    solve,
+)
 
 
 def blind(task, **fields):
@@ -71,3 +79,10 @@ def test_an_object_that_sums_to_nothing_has_ordinary_error_bars():
     result = solve(simulated("phase_retrieval", truth, masks=4, sigma=0.02))
     error = min(np.std(result.image - sign * truth) for sign in (1, -1))
     assert result.report["expected_rmse"] == pytest.approx(error, rel=0.6)
+
+
+@pytest.mark.parametrize("value", [np.nan, 5e24])
+def test_a_divergence_is_no_result(value):
+    problem = problem_of(simulated("camera"))
+    with pytest.raises(TaskError, match="diverged by step 3"):
+        problem.result(problem.rough + value, 3)

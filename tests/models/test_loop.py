@@ -97,7 +97,10 @@ def test_the_seed_changes_the_result_and_the_reference_does_not():
 @pytest.mark.parametrize("kind", ["camera", "speckle_image"])
 @pytest.mark.parametrize("steps", [0, 2])
 def test_finishing_early_keeps_the_estimate_so_far(kind, steps):
-    report = solve(simulated(kind), observer=Recorder(Command.FINISH, steps)).report
+    task = simulated(kind)
+    result = solve(task, observer=Recorder(Command.FINISH, steps))
+    report, error = result.report, np.abs(result.image - task["reference"])
+    assert 0.7 < report["expected_rmse"] / np.sqrt(np.mean(error**2)) < 3
     assert report["steps"] == steps
     assert report["psnr"] > report["baseline_psnr"] - 1
     assert "Finished early" in report["warnings"][-1]

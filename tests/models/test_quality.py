@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from skimage import data
 
 from dipserve_models.task import INSTRUMENTS
 from tests.models.helpers import CLASSICAL, scene, simulated, solve
@@ -54,3 +55,10 @@ def test_weight_noise_reaches_the_image(method):
     task = simulated("compressed_sensing", scene(32, 32), block=16)
     plain, shaken = (solve(task, {**method, "injection": each}) for each in ("none", "constant"))
     assert not np.array_equal(plain.image, shaken.image)
+
+
+def test_large_groups_gain_on_a_repeating_texture():
+    """A small scene has few look-alike patches, and would not notice groups that are too small."""
+    bricks = data.brick()[:192:2, :192:2] / 255
+    task = simulated("compressed_sensing", bricks, block=32)
+    assert solve(task, {"kind": "nonlocal"}).report["psnr"] > 31.6

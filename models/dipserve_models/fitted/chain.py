@@ -30,6 +30,7 @@ class Levels:
     loud_noise = 0.1  # In units of the contrast.
     # The prior's weight: at no coverage, its rise with coverage, and how loud noise delays that.
     prior_weight = (0.12, 1.62, 0.4)
+    blurred_weight = (0.56, 4.5)  # The least under a blur, and its rise with coverage up to that.
     gentleness = 0.38  # How much loud noise lowers the level.
     most_noise = 0.8  # The level's part for noise, at most.
     guide_rate = 0.4  # How fast the image in which patches are matched follows the samples.

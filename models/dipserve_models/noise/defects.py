@@ -1,12 +1,14 @@
 """Finds the pixels of a picture that do not show the scene: saturated, hot and dead ones."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from ..task import Array
 
 _SPIKE = 6.0  # In standard deviations of the noise.
 _LEAST_PILE = 4
+_FULL_SCALES = [2**bits - 1 for bits in range(8, 17)]
 
 
 def saturated_pixels(picture: Array, measured: Array) -> Array:
@@ -33,17 +35,20 @@ def outliers(picture: Array, variance: Array, saturated: Array, spot: Array | No
             sign * picture, variance, saturated, found, strict=True
         ):
             height = values - _neighbour(values, rank=2)
-            for place in map(tuple, np.argwhere(height > _SPIKE * np.sqrt(2 * noise))):
-                around = values[tuple(slice(max(0, at - 2), at + 3) for at in place)]
-                ground = np.quantile(around, 0.3)
-                beside = values[place] - height[place] - ground
-                if shared > 0.1:
-                    stuck[place] |= beside < 0.4 * shared * (values[place] - ground)
-                else:
-                    at_end = full[place] or _is_end_of_range(sign * values[place], sign)
-                    stuck[place] |= (
-                        at_end and beside < 0.08 * height[place] + 3 * noise[place] ** 0.5
-                    )
+            spikes = height > _SPIKE * np.sqrt(2 * noise)
+            windows = sliding_window_view(np.pad(values, 2, "reflect"), (5,) * values.ndim)
+            around = np.sort(windows[spikes].reshape(-1, 5**values.ndim))
+            peak, height, ground = (
+                values[spikes],
+                height[spikes],
+                around[:, around.shape[1] * 3 // 10],
+            )
+            beside = peak - height - ground
+            if shared > 0.1:
+                stuck[spikes] |= beside < 0.4 * shared * (peak - ground)
+            else:
+                at_end = full[spikes] | np.isin(sign * peak, _FULL_SCALES if sign > 0 else 0)
+                stuck[spikes] |= at_end & (beside < 0.08 * height + 3 * np.sqrt(noise[spikes]))
     return found
 
 
@@ -59,7 +64,3 @@ def _neighbours_share(spot: Array) -> float:
     spot = np.pad(spot, 2)
     bright = spot > 0.3 * spot.max()
     return float((_neighbour(spot, rank=2)[bright] / spot[bright]).min())
-
-
-def _is_end_of_range(value: float, sign: int) -> bool:
-    return bool(value == 0 if sign < 0 else value in [2**bits - 1 for bits in range(8, 17)])

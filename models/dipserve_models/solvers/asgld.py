@@ -33,6 +33,9 @@ class AsgldSolver(Chain):
         loudness = min(1.0, fit.sigma / (Levels.loud_noise * fit.contrast)) ** 2
         least, rise, delay = Levels.prior_weight
         self._prior_weight = least + rise * fit.coverage ** (1 + delay * loudness)
+        if problem.blurred:  # Noise comes in through more directions than are well measured.
+            most, steepness = Levels.blurred_weight
+            self._prior_weight = max(self._prior_weight, min(most, steepness * fit.coverage))
         noise = fit.sigma * min(
             (1 - Levels.gentleness * loudness) * self._prior_weight**0.5, Levels.most_noise
         )

@@ -57,6 +57,8 @@ class Classical(Method):
     """The quick conventional estimate that every job also returns as its baseline."""
 
     kind: Literal["classical"]
+    preset: Preset = "standard"
+    """All give the one classical estimate. It is taken so that `kind` alone can be switched."""
 
 
 AnyMethod = Asgld | BaggedDip | NonLocal | Classical

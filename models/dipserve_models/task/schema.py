@@ -50,7 +50,7 @@ class Task(Section):
     seed: Annotated[int, Field(ge=0, le=2**63 - 1)] = 0
     """The same task and seed give the same image."""
     priority: Annotated[int, Field(ge=-(2**31), le=2**31 - 1)] = 0
-    """Higher runs first."""
+    """Higher runs first among your own jobs."""
     labels: Annotated[dict[LabelName, LabelValue], Field(max_length=50, default={})]
     """Your own names and values, to find the job by."""
 

@@ -62,6 +62,7 @@ def build(task: Task, arrays: Arrays, device: torch.device) -> Problem:
         to_user=lambda image: grid.laid_out(picture.zero + picture.unit * image[optics.window]),
         noise_unit=picture.unit / optics.gain,
         noise=picture.noise.rescaled(0, optics.gain),
+        blurred=psf is not None,
         floor=picture.darkness if nonnegative else None,
         notes=picture.notes,
         warnings=picture.warnings,
