@@ -120,13 +120,13 @@ class Matrices:
 class PictureErrors:
     """The error of a picture's log power, over the speckle's, is `scale` times these powers."""
 
-    scale = 44.5
+    scale = 46.0
     kept = 0.325  # Of the share of the data that the filters kept here,
     kept_around = -0.095  # and over a wide window.
     variance = 0.114  # Of the variance among the filters here,
     variance_overall = 0.652  # and of its geometric mean.
     detail_overall = -0.172  # Of the geometric mean of the result's fine detail.
-    grain = 0.253  # Of the speckle's grain.
+    grain = 0.38  # Of the speckle's grain.
     residual = 0.388  # Of the misfit nearby.
     shadow = 0.275  # Of the neighbours' power over the pixel's.
 
@@ -134,12 +134,12 @@ class PictureErrors:
 class MatrixErrors:
     """The error of an amplitude, over that of its evidence, is `scale` times these powers."""
 
-    scale = 3.1
-    detail = 0.121  # Of the result's fine detail here,
-    detail_overall = 0.042  # and in the whole image.
-    variance = 0.162  # Of the variance among the steps.
-    clarity = 0.181  # Of the power over the evidence's standard deviation.
-    noise = 0.195  # Of the speckle's standard deviation.
-    left_here = 0.181  # Of the structure that is left in the residual here,
-    left_around = 0.467  # nearby,
-    left_overall = 0.775  # and in the whole image.
+    scale = 4.91
+    detail = 0.154  # Of the result's fine detail here,
+    detail_overall = 0.087  # and in the whole image.
+    variance = 0.124  # Of the variance among the steps.
+    clarity = 0.22  # Of the power over the evidence's standard deviation.
+    noise = 0.355  # Of the speckle's standard deviation.
+    left_here = 0.187  # Of the structure that is left in the residual here,
+    left_around = 0.666  # nearby,
+    left_overall = 0.848  # and in the whole image.

@@ -6,7 +6,7 @@ from ..geometry import local_mean
 from ..noise.speckle import PictureLikelihood
 
 _IMPROBABLE_MISFIT = 4.0
-_CHANCE = 2.0  # Standard deviations.
+_CHANCE = 3.0  # Standard deviations.
 _TONE_SPACING = 2.0  # In nepers: far wider than what is left of the speckle.
 
 
