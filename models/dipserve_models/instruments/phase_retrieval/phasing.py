@@ -59,9 +59,7 @@ def phased(
         found = attempt(layout, real is not False)
         if real is None and (found.unexplained() > _POOR or _lacks_a_phase(found, masks)):
             other = attempt(layout, real=False)
-            if (
-                _is_smooth(other.image[1:]) and _is_smooth(other.image[:1])
-            ) or other.unexplained() < 0.5 * found.unexplained():
+            if _has_a_phase(other.image) or other.unexplained() < 0.5 * found.unexplained():
                 found = other
         if found.unexplained() < _POOR:
             return found
@@ -89,6 +87,12 @@ def _lacks_a_phase(found: Phased, masks: torch.Tensor) -> bool:
     return (power > 1e-5 and _is_smooth(pull[1:])) or (
         found.unexplained() > 0.3 and not _is_smooth(found.image)
     )
+
+
+def _has_a_phase(image: torch.Tensor) -> bool:
+    """Whether a complex object, turned to be as real as it can, has more than noise left over."""
+    turn = torch.complex(*local_mean(image, 5)).square().sum().sgn().sqrt().conj()
+    return _is_smooth((torch.complex(*image) * turn).imag[None])
 
 
 def _is_smooth(image: torch.Tensor) -> bool:
