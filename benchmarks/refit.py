@@ -34,6 +34,7 @@ SEARCHED = {
     **dict.fromkeys([chain.Weighing, chain.Levels, chain.Branches], ([tuning.measured], STANDARD)),
     **dict.fromkeys([pictures.Flatness, pictures.Pilot, pictures.Scales], (PICTURES, STANDARD)),
     **dict.fromkeys(SPECKLE, ([tuning_tasks], STANDARD)),
+    pictures.Photographs: (PICTURES[2:], STANDARD),
     pictures.Stripes: ([tuning.striped], {"kind": "classical"}),
     **{each: (PICTURES[:2], {"preset": preset}) for preset, each in pictures.PASSES.items()},
 }

@@ -31,8 +31,15 @@ class Scales:
     least_power = 0.25  # No wave of correlated noise is taken to be weaker.
     left_to_coarser = 0.7  # A colour with this share of its noise at the next scale is left to it.
     photon_level = 0.3  # Added to `level` under photon noise.
-    fine_level = 0.5  # Added to `level` under correlated noise.
+    fine_level = 0.35  # Added to `level` under correlated noise.
     coarse_level = -1.3  # The same at the coarser scales.
+
+
+class Photographs:
+    """Noise that is filtered beyond what was measured. Variances are over that of the brightness."""
+
+    blotches = 0.4
+    grain = 0.5
 
 
 class Standard:

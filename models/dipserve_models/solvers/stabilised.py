@@ -4,7 +4,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from ..fitted.pictures import Pilot, Scales
+from ..fitted.pictures import Photographs, Pilot, Scales
 from ..geometry import local_mean
 from ..noise.correlation import Correlation
 from ..noise.curve import Stabiliser
@@ -22,6 +22,8 @@ class Scale:
         self.picture, self.noise, self.binning = picture, noise, binning
         self._correlation: Correlation = noise.correlation
         self._shared = len(noise.curves) < len(picture)
+        if self._shared and not noise.is_white:
+            self._correlation = _with_hidden_noise(noise.correlation)
         values = picture.mean(0, keepdim=True) if self._shared else picture
         axes = picture.ndim - 1
         self._stabilisers = [
@@ -116,6 +118,15 @@ class View:
     def back(self, change: torch.Tensor) -> torch.Tensor:
         unmixed: torch.Tensor = torch.tensordot(self._back, change, 1)
         return self.sigma * unmixed
+
+
+def _with_hidden_noise(correlation: Correlation) -> Correlation:
+    """A camera smooths flat regions most, so they understate its blotches of colour, and the fine
+    grain along its edges."""
+    shares, axes = correlation.shares.copy(), correlation.shares.ndim - 1
+    shares[1:, *[-2] * axes] += Photographs.blotches * correlation.variances[0]
+    shares[0, *[0] * axes] += Photographs.grain * correlation.variances[0]
+    return Correlation(correlation.mixing, shares)
 
 
 def halved(image: torch.Tensor) -> torch.Tensor:
