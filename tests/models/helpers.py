@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import torch
 
-from dipserve_models.loop import run
+from dipserve_models.loop import Command, Observer, run
 from dipserve_models.simulation import Acquisition, sample_image, simulate
 from dipserve_models.task import split_task
 from dipserve_models.task.plan import plan_and_arrange
@@ -63,3 +63,22 @@ def complex_normal(rng, *shape):
 def centred_fft(image):
     axes = (-2, -1)
     return np.fft.fftshift(np.fft.fft2(np.fft.ifftshift(image, axes), norm="ortho"), axes)
+
+
+class Recorder(Observer):
+    def __init__(self, command=Command.CONTINUE, after=0):
+        self._command, self._after = command, after
+        self.history, self.samples = [], []
+
+    def command(self):
+        self._after -= 1
+        return self._command if self._after < 0 else Command.CONTINUE
+
+    def progress(self, progress):
+        self.history.append(progress)
+
+    def sample(self, sample):
+        self.samples.append(sample)
+
+    def checkpoint(self, state):
+        self.saved = state.to_bytes()

@@ -6,33 +6,23 @@ import numpy as np
 import pytest
 import torch
 
-from dipserve_models.loop import Command, Observer, Suspended
+from dipserve_models.loop import Command, Suspended
 from dipserve_models.priors import denoiser
 from dipserve_models.priors.networks import training
 from dipserve_models.state import State
 from dipserve_models.task import INSTRUMENTS
-from tests.models.helpers import CLASSICAL, SHORT, changed, relative_error, scene, simulated, solve
+from tests.models.helpers import (
+    CLASSICAL,
+    SHORT,
+    Recorder,
+    changed,
+    relative_error,
+    scene,
+    simulated,
+    solve,
+)
 
 DRAFT = {"preset": "draft"}
-
-
-class Recorder(Observer):
-    def __init__(self, command=Command.CONTINUE, after=0):
-        self._command, self._after = command, after
-        self.history, self.samples = [], []
-
-    def command(self):
-        self._after -= 1
-        return self._command if self._after < 0 else Command.CONTINUE
-
-    def progress(self, progress):
-        self.history.append(progress)
-
-    def sample(self, sample):
-        self.samples.append(sample)
-
-    def checkpoint(self, state):
-        self.saved = state.to_bytes()
 
 
 @pytest.mark.parametrize("kind", INSTRUMENTS)

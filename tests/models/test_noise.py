@@ -3,9 +3,22 @@
 import numpy as np
 import pytest
 from scipy import ndimage, signal
+from skimage import data
 
+from dipserve_models.loop import Command, Suspended
 from dipserve_models.simulation import sample_image
-from tests.models.helpers import CLASSICAL, QUICK, camera, changed, psnr, scene, simulated, solve
+from dipserve_models.state import State
+from tests.models.helpers import (
+    CLASSICAL,
+    QUICK,
+    Recorder,
+    camera,
+    changed,
+    psnr,
+    scene,
+    simulated,
+    solve,
+)
 
 TRUTH = sample_image(256)[40:168, 60:188]
 PSF = ndimage.gaussian_filter(np.pad([[1.0]], 5), 1.3)
@@ -75,9 +88,9 @@ def test_correlated_noise_is_found_whether_its_level_is_stated_or_not(noise):
 
 
 def test_noise_that_channels_share_is_found():
-    truth = np.dstack([TRUTH, TRUTH**2, TRUTH.T])
-    noise = 0.05 * correlated(128, 128, 1) + 0.01 * rng().standard_normal(truth.shape)
-    assert psnr(solve(camera(truth + noise), QUICK).image, truth) > 26.7
+    truth = data.astronaut()[:256, 100:356] / 255
+    noise = 0.05 * correlated(256, 256, 1) + 0.01 * rng().standard_normal(truth.shape)
+    assert psnr(solve(camera(truth + noise), QUICK).image, truth) > 30.2
 
 
 def test_stripes_go_and_a_real_line_stays():
@@ -168,3 +181,15 @@ def test_error_bars_hold(kind, method):
     most, slack = (0.995, 4.5) if kind == "correlated" else (0.96, 2)
     assert 0.85 < np.mean(error < 1.64 * result.std) < most
     assert abs(20 * np.log10(result.report["expected_rmse"]) + psnr(result.image, TRUTH)) < slack
+
+
+@pytest.mark.parametrize("peak", [5, 0], ids=["photons", "white"])
+def test_interrupted_denoising_equals_uninterrupted(peak):
+    picture = (
+        rng().poisson(peak * scene(64, 64)) if peak else scene() + 0.1 * rng().random((40, 40))
+    )
+    method, recorder = {**QUICK, "steps": 48}, Recorder(Command.SUSPEND, 27)
+    with pytest.raises(Suspended):
+        solve(camera(picture), method, observer=recorder)
+    resumed = solve(camera(picture), method, resume=State.from_bytes(recorder.saved))
+    np.testing.assert_array_equal(resumed.image, solve(camera(picture), method).image)

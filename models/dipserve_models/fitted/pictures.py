@@ -38,6 +38,7 @@ class Scales:
 class Photographs:
     """Noise that is filtered beyond what was measured. Variances are over that of the brightness."""
 
+    smoothed_colour = 0.3  # The most that a camera leaves of fine noise in the colours.
     blotches = 0.4
     grain = 0.5
 

@@ -26,13 +26,14 @@ def picture_noise(picture: Array, measured: Array, zero: float) -> NoiseModel:
     if repeats(picture, usable & ~blank) < 0.3:
         usable = usable & ~blank
     small, large = (Blocks(picture, usable, side_for(side, usable.ndim)) for side in (8, 16))
-    mixing = _channel_mixing(large)
-    # Channels that share their noise are treated as one; others each have their own.
-    parts = [slice(at, at + 1) for at in range(channels)] if mixing is None else [slice(None)]
-    mixing = np.eye(channels) if mixing is None else mixing
     step = _step(picture[:, usable] if usable.any() else picture)
-    shares = [_shares(small, large, mixing[part], part, step) for part in parts]
-    correlation = Correlation(mixing, np.concatenate(shares))
+    parts = [slice(at, at + 1) for at in range(channels)]
+    shares = [_shares(small, large, np.eye(channels)[part], part, step) for part in parts]
+    correlation = Correlation(np.eye(channels), np.concatenate(shares))
+    # Channels that share their noise are treated as one.
+    if (mixing := _channel_mixing(large, correlation.is_white)) is not None:
+        parts = [slice(None)]
+        correlation = Correlation(mixing, _shares(small, large, mixing, parts[0], step))
     shapes = correlation.wave_variances(small.block).reshape(channels, -1)
     return NoiseModel([_curve(small, part, shapes[part], zero) for part in parts], correlation)
 
@@ -43,7 +44,7 @@ def _step(values: Array) -> float:
     return float(np.median(gaps)) if len(gaps) else 0.0
 
 
-def _channel_mixing(blocks: Blocks) -> Array | None:
+def _channel_mixing(blocks: Blocks, white: bool) -> Array | None:
     """The principal components of the noise, if its channels are correlated."""
     if len(blocks.waves) == 1:
         return None
@@ -54,7 +55,11 @@ def _channel_mixing(blocks: Blocks) -> Array | None:
     mixing: Array = np.linalg.eigh(covariance).eigenvectors.T[::-1].copy()
     if _falls(blocks, np.mean(np.tensordot(mixing[-1], flat, 1) ** 2, 0)[None]):
         return mixing
-    fine = flat[..., blocks.frequency > 0.4].reshape(len(flat), -1).astype(np.float64)
+    fine = (
+        flat[..., blocks.frequency > (0.4 if white else 0.2)]
+        .reshape(len(flat), -1)
+        .astype(np.float64)
+    )
     covariance = fine @ fine.T
     sizes = np.sqrt(np.diag(covariance)) + 1e-30
     correlations = np.tril(covariance / sizes / sizes[:, None], -1)

@@ -64,7 +64,7 @@ class DenoisingSolver(Solver):
             with stage("patch_groups"):
                 for scale in self._scales:
                     self._take_pass(scale, index, tensors, dice)
-            tensors["latest"] = self._finished(self._estimates(tensors))
+            tensors["latest"] = self._finished(self._estimates(tensors)).clone()
             if not finished_rounds or index + 1 == len(self._passes):
                 tensors["mean"] = tensors["mean"].lerp(tensors["latest"], 1 / (finished_rounds + 1))
         return Draw(tensors["latest"], self._misfit(tensors["latest"]))
