@@ -36,7 +36,7 @@ class Scales:
 
 
 class Photographs:
-    """Noise that is filtered beyond what was measured. Variances are over that of the brightness."""
+    """Noise that is filtered beyond what was measured, over the brightness's variance."""
 
     smoothed_colour = 0.3  # The most that a camera leaves of fine noise in the colours.
     blotches = 0.4
