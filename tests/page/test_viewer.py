@@ -124,7 +124,6 @@ def test_the_report_gives_a_verdict_and_its_unknown_parts_as_text(page, api):
     job["report"] |= {
         "warnings": ["<i>Too</i> noisy."],
         "coils_kept": 6,
-        "expected_rmse": 0.0123,
         "stages": [{"name": "coil_maps", "seconds": 2.5}],
     }
     page.route(f"**/v1/jobs/{job_id}", lambda route: route.fulfill(json=job))
@@ -133,7 +132,7 @@ def test_the_report_gives_a_verdict_and_its_unknown_parts_as_text(page, api):
     expect(page.locator("dt:text-is('Coils kept') + dd")).to_have_text("6")
     expect(page.locator("dt:text-is('Coil maps') + dd")).to_have_text("2.5 s")
     expect(page.locator(".scores")).to_contain_text(f"{job['report']['psnr']:.1f} dB")
-    expect(page.locator(".scores")).to_contain_text("0.012Expected error")
+    expect(page.locator(".scores")).to_contain_text(f"{job['report']['expected_rmse']:.2g}Expected")
     expect(page.locator(".verdict")).to_contain_text("Passed the data check")
 
     job["report"]["warnings"] = ["The image does not explain the data: the misfit is 3."]

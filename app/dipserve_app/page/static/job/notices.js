@@ -17,7 +17,7 @@ export function outcomeOf({ status, items }, results) {
 
 /** A series repeats a warning for each item, often with other figures. */
 function grouped(warnings) {
-  const parsed = warnings.map((whole) => {
+  const parsed = [...new Set(warnings)].map((whole) => {
     const [, item, text] = whole.match(/^(?:Item (\d+): )?(.*)$/s);
     return { whole, item, text };
   });

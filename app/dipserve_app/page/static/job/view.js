@@ -86,7 +86,8 @@ export async function jobView(id, reopen, signal) {
       sampleSteps(sampled.id, signal),
       get(`${jobPath(sampled.id)}/progress`, signal),
     ]);
-    misfit.hidden = !history.some((point) => point.misfit !== null);
+    // A series' own history mixes its items, and one point is no curve.
+    misfit.hidden = sampled.items || history.filter(({ misfit }) => misfit !== null).length < 2;
     fill(misfit.firstChild, "Misfit", sampled !== job && ` of item ${sampled.item}`);
     chart.update(history, isActive(sampled) ? sampled.progress.total : history.at(-1)?.step);
     await viewer.update({ results, sampled, steps, emptyMessage: WITHOUT_PICTURE[job.status] });

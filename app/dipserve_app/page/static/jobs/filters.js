@@ -41,7 +41,7 @@ export function filterControls(query, instruments, filterBy) {
   const label = search(
     "label",
     {
-      placeholder: "Label, as name=value",
+      placeholder: "Label: name=value",
       pattern: ".+=.*",
       title: "A label's name and value, such as sample=A7",
       "aria-label": "Label",
@@ -68,7 +68,7 @@ export function filterControls(query, instruments, filterBy) {
   return h(
     "div.column.filters",
     { role: "search" },
-    h("div.row", {}, file, label, instrument, day("from"), day("to")),
+    h("div.row", {}, file, label, instrument, h("div.row", {}, day("from"), day("to"))),
     segmented("Status", statuses, valueOf("status"), (value) => filterBy("status", value)),
   );
 }

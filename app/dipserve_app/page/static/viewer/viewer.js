@@ -221,7 +221,9 @@ export class Viewer {
     ui.stack.hidden = count === 1;
     ui.item.max = count - 1;
     ui.item.value = this.#choice.item;
-    ui.item.ariaValueText = job.items ? `${item} of 0–${count - 1}` : `${index}, one of ${count}`;
+    ui.item.ariaValueText = job.items
+      ? `${item} of 0–${count - 1}`
+      : `${index} (${count} finished)`;
     fill(ui.itemName, ui.item.ariaValueText);
     const kind = picture.complex ? "complex" : picture.channels === 3 ? "RGB" : "real";
     const meaning = layer === "std" ? "error bar of each pixel, in the result's units" : kind;
