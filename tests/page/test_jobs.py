@@ -51,7 +51,7 @@ def test_the_list_shows_more_on_request_and_keeps_its_place(page, api):
 
 
 def test_open_cancel_and_delete_by_keyboard(page, api):
-    job_id = api.submit(small_task(4000, labels={"by": "keyboard"}))
+    job_id = api.submit(small_task(8000, labels={"by": "keyboard"}))
     page.goto("/#/?label=by=keyboard")
     expect(page.locator(".card")).to_have_count(1)
     page.get_by_label("Select all").press("Tab")

@@ -28,8 +28,8 @@ const ENDED_REFRESH_MS = 3000; // It may yet be deleted.
 const WITHOUT_PICTURE = {
   queued: "Waiting for a worker…",
   running: "Waiting for the first sample…",
-  failed: "The job failed before it had an image.",
-  cancelled: "The job was cancelled before it had an image.",
+  failed: "The job failed, and has no image.",
+  cancelled: "The job was cancelled, and has no image.",
 };
 
 export async function jobView(id, reopen, signal) {

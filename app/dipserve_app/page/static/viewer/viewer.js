@@ -76,6 +76,7 @@ export class Viewer {
     this.#showTimeline();
     if (!results.length && !steps.length) {
       this.#clear();
+      this.#ui.below.hidden = true;
       fill(this.#ui.stage.message, emptyMessage);
     } else if (this.#finished || this.#wanted().url !== this.#shown?.url) await this.#redraw();
   }
