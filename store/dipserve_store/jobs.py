@@ -2,11 +2,12 @@
 
 import hashlib
 import secrets
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, TypedDict
 
-from sqlalchemy import Connection, exists, func, insert, select
+from sqlalchemy import JSON, ColumnElement, Connection, column, exists, func, insert, select
 
 from dipserve_models.task import Plan
 
@@ -40,6 +41,28 @@ class NewJob:
     upload_ids: Collection[str]
     idempotency_key: str | None = None
     request_digest: str | None = None
+
+
+@dataclass(frozen=True)
+class Traits:
+    """Filters with no index: a search reads jobs until its page is full."""
+
+    file: str | None = None
+    instrument: str | None = None
+    created_from: datetime | None = None
+    created_before: datetime | None = None
+
+    def conditions(self) -> Iterator[ColumnElement[bool]]:
+        if self.file:  # Not by its uploads, which may have been deleted.
+            inputs = func.json_each(jobs.c.inputs).table_valued(column("value", JSON))
+            name = inputs.c.value["name"].as_string()
+            yield exists().where(name.icontains(self.file, autoescape=True))
+        if self.instrument:
+            yield jobs.c.task["instrument", "kind"].as_string() == self.instrument
+        if self.created_from:
+            yield jobs.c.created_at >= self.created_from.timestamp()
+        if self.created_before:
+            yield jobs.c.created_at < self.created_before.timestamp()
 
 
 def add(tx: Connection, caller: Caller, new: NewJob) -> Record:
@@ -102,12 +125,15 @@ def search(
     *,
     statuses: Collection[Status] = (),
     labels: Sequence[str] = (),
+    traits: Traits | None = None,
     parent_id: str | None = None,
     cursor: int | None = None,
     limit: int,
 ) -> Sequence[Record]:
     """Newest first; the items of a series, in their order. Each label is `name=value`."""
     query = select(jobs).where(caller.sees(jobs), _VISIBLE)
+    if traits:
+        query = query.where(*traits.conditions())
     number, status = jobs.c.number, jobs.c.status
     if labels:  # Walking the first label's index costs the same however many jobs there are.
         query = query.join(job_labels).where(job_labels.c.digest == _label_digest(labels[0]))

@@ -1,5 +1,7 @@
 """The list, steering a job, and the frame around every view."""
 
+from datetime import datetime
+
 import numpy as np
 from playwright.sync_api import expect
 
@@ -11,6 +13,7 @@ from .steps import button, choose, cut_off, downloads, expect_status, shown_job
 def test_the_list_follows_and_filters_jobs(page, api):
     labels = {"list": "filters"}
     done = api.submit(small_task(labels=labels))
+    today = datetime.fromisoformat(api.job(done)["created_at"]).astimezone().date().isoformat()
     api.submit(small_task(labels={"list": "other"}))
     page.goto("/")
     page.get_by_role("searchbox", name="Label").fill(" list = filters ")
@@ -18,6 +21,18 @@ def test_the_list_follows_and_filters_jobs(page, api):
     statuses = page.locator(".card .badge")
     expect(statuses).to_have_text(["Succeeded"])
     expect(page.locator(f'.card[href$="{done}"] canvas')).to_be_visible()
+    for name, matching, other in [
+        ("File name", "KSPACE", "knee"),
+        ("From", today, "2999-01-01"),
+        ("To", today, "2000-01-01"),
+    ]:
+        for value, count in [(other, 0), (matching, 1), ("", 1)]:
+            page.get_by_label(name, exact=True).fill(value)
+            page.keyboard.press("Tab")
+            expect(statuses).to_have_count(count)
+    for instrument, count in [("camera", 0), ("mri", 1), ("", 1)]:
+        page.get_by_label("Instrument").select_option(instrument)
+        expect(statuses).to_have_count(count)
 
     for _ in range(2):
         api.submit(small_task(ENDLESS, labels=labels))

@@ -7,9 +7,10 @@ from typing import Annotated
 import structlog
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from pydantic import StringConstraints
+from pydantic import AwareDatetime, StringConstraints
 from sqlalchemy import Connection
 
+from dipserve_models.task.section import PLAIN_TEXT
 from dipserve_store import jobs, keys, lifecycle, space
 from dipserve_store.keys import Caller
 from dipserve_store.status import UNFINISHED, Status
@@ -38,6 +39,11 @@ Labels = Annotated[
     list[Annotated[str, StringConstraints(pattern="=")]] | None,
     Query(max_length=10, description="`NAME=VALUE`. Repeat it to require several."),
 ]
+File = Annotated[
+    str | None,
+    Query(max_length=255, pattern=PLAIN_TEXT, description="Part of the name of one of its files."),
+]
+Moment = Annotated[AwareDatetime | None, Query(description="An RFC 3339 time, with its offset.")]
 Wait = Annotated[
     float, Query(ge=0, le=86_400, description="Seconds to hold the reply while the job goes on.")
 ]
@@ -75,6 +81,10 @@ def list_jobs(
     caller: CallerDep,
     status: Statuses = None,
     label: Labels = None,
+    file: File = None,
+    instrument: TextFilter = None,
+    created_from: Moment = None,
+    created_before: Moment = None,
     parent_id: TextFilter = None,
     cursor: Cursor = None,
     limit: Limit = 50,
@@ -86,6 +96,7 @@ def list_jobs(
             caller,
             statuses=status or (),
             labels=label or (),
+            traits=jobs.Traits(file, instrument, created_from, created_before),
             parent_id=parent_id,
             cursor=cursor,
             limit=limit + 1,
