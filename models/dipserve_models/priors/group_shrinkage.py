@@ -32,7 +32,7 @@ class Noisy:
         """Averaged over about so many pixels down and across."""
         if bins == (1, 1):
             return self
-        sides = [side // each for side, each in zip(self.image.shape[1:], bins, strict=True)]
+        sides = self.image.shape[1] // bins[0], self.image.shape[2] // bins[1]
         reach = len(self.correlation) // 2
         lags = torch.arange(-reach, reach + 1, device=self.image.device)
         down, across = ((1 - (lags / n - lags[:, None]).abs()).clamp_min(0) / n for n in bins)

@@ -148,9 +148,8 @@ class DespeckleSolver(Solver):
         """The sums of `shrink_groups`. Wide grains are binned, to fit many in a patch."""
         number, sides = self._round(step), pilot.shape[1:]
         noisy = noisy.binned(self._bins)
-        pilot = (
-            F.adaptive_avg_pool2d(pilot, noisy.image.shape[1:]) if self._bins != (1, 1) else pilot
-        )
+        if self._bins != (1, 1):
+            pilot = F.interpolate(pilot[None], noisy.image.shape[1:], mode="area")[0]
         if number:
             guide = pilot + Pictures.dither * noisy.level * dice.normal(*pilot.shape)
         else:
