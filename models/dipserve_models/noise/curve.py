@@ -58,7 +58,7 @@ class Stabiliser:
 
     def __call__(self, signal: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The mapped values, and the noise's standard deviation there."""
-        place = ((signal.detach() - self._low) / self._span).clamp(0, 1).sqrt()
+        place = ((signal - self._low) / self._span).clamp(0, 1).sqrt()
         nearest, sigma, mapped = self._table[:, (_TABLE * place).round().long()]
         return mapped + (signal - nearest) / sigma, sigma
 

@@ -12,6 +12,7 @@ import torch
 from ..fitted.error_bars import ErrorBars
 from ..fitted.pictures import PASSES, Scales
 from ..geometry import local_mean, side_for
+from ..heartbeat import beat
 from ..noise.uneven import Colour
 from ..operators.sampling import Bin
 from ..priors.group_filter import GroupFilter
@@ -74,16 +75,12 @@ class DenoisingSolver(Solver):
 
     def estimate(self, state: State) -> Estimate:
         image = self.mean(state)
-        fitted = (
-            ErrorBars.denoising
-            if self._passes and state.step > self._steps / 3
-            else ErrorBars.pilot
-        )
+        well_on = self._passes and state.step > self._steps / 3
+        fitted = ErrorBars.denoising if well_on else ErrorBars.pilot
         if not self._problem.noise.is_white:
             fitted = ErrorBars.correlated
-        return Estimate(
-            image, error_bars.combined(self._error_signs(image), fitted), self._misfit(image)
-        )
+        std = error_bars.combined(self._error_signs(image), fitted)
+        return Estimate(image, std, self._misfit(image))
 
     def _error_signs(self, image: torch.Tensor) -> torch.Tensor:
         scale, dice = self._scales[0], Dice(image.device, seed=1)
@@ -135,7 +132,7 @@ class DenoisingSolver(Solver):
         left, removed = view.of(noisy - image), view.of(picture - noisy)
         patch = (min(side_for(design.patch, axes), min(image.shape[1:]) - 6),) * axes
         if index == 0 or design != self._passes[index - 1]:
-            matched = (view.image + 0.25 * left).detach()
+            matched = view.image + 0.25 * left
             tensors[names[2]] = group_patches(matched, patch, design.stride, design.group, dice)
         # Noise that is gone needs no filtering; what the estimate lacks is partly noise.
         level = (
@@ -149,14 +146,14 @@ class DenoisingSolver(Solver):
             if scale is not self._scales[-1] and scale.is_mostly_coarser(at):
                 noise.append(left[at, None])
                 continue
+            beat()
             whitening = scale.whitening(patch, at)
             groups = GroupFilter(guide[at, None], tensors[names[2]], patch, level[at], whitening)
             noise.append(groups.noise(values[None]))
         better = (noisy - view.back(torch.cat(noise))).lerp(image, now(fitted.memory))
+        renewed = now(fitted.renewed) * (picture - better)
         tensors[names[0]] = better
-        tensors[names[1]] = better.lerp(noisy, now(fitted.kept)) + now(fitted.renewed) * (
-            picture - better
-        )
+        tensors[names[1]] = better.lerp(noisy, now(fitted.kept)) + renewed
 
     def _finished(self, estimates: list[torch.Tensor]) -> torch.Tensor:
         """Each scale takes its lowest frequencies from the next."""
