@@ -27,7 +27,7 @@ from .task.plan import plan_and_arrange
 
 _SAMPLES = 16
 _PROGRESS_SECONDS = 0.25
-_STATE_VERSION = 2  # Raise it with any change to what a solver keeps or how it goes on from there.
+_STATE_VERSION = 3  # Raise it with any change to what a solver keeps or how it goes on from there.
 
 
 class Command(enum.Enum):

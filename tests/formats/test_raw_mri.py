@@ -110,6 +110,7 @@ def test_the_file_is_a_whole_task(scan, load):
     spec = plan.task.instrument
     assert (spec.stack_axis, spec.coil_axis, spec.noise_scan) == (0, 1, "ID#noise_scan")
     assert planned(path, noise_scan="scan.h5#kspace").task.instrument.noise_scan == "ID#kspace"
+    assert planned(path, noise_scan=None).task.instrument.noise_scan is None
 
 
 def test_readout_oversampling_is_removed(scan, load):

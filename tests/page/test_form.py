@@ -46,19 +46,12 @@ def test_a_picture_is_no_kspace(page):
     expect(chosen(page, "instrument.image")).to_have_text("kspace.png (32 × 32)")
 
 
-def test_none_is_sent_as_none_and_never_overruled_in_silence(page, kspace):
-    def as_for_a_raw_scan(route):
-        plan = route.fetch().json()
-        plan["task"]["instrument"]["mask"] = "ID#mask"
-        route.fulfill(json=plan)
-
+def test_none_is_sent_as_none(page, kspace):
     start_mri(page, {"kspace.npy": kspace, "mask.npy": kspace != 0})
     expect(page.get_by_text("Estimated time")).to_be_visible()
-    page.route("**/check", as_for_a_raw_scan)
     with page.expect_request("**/check") as check:
         field(page, "instrument.mask").select_option(label="None")
     assert check.value.post_data_json["instrument"]["mask"] is None
-    expect(error_of(page, "instrument.mask")).to_contain_text("takes this from the scan's file")
 
 
 def test_the_form_outlasts_other_instruments_views_and_a_reload(page, api, kspace):

@@ -3,7 +3,7 @@
 import math
 
 from .instrument import Arranged
-from .presets import fast_design
+from .presets import DESPECKLE_DESIGNS, fast_design
 from .schema import Task
 
 _FLOPS_PER_SECOND = 2.4e11
@@ -30,6 +30,8 @@ def estimate_cost(task: Task, arranged: Arranged) -> tuple[float, int]:
     grouping = design.group**2 / design.stride**2
     learning = 0.11 * design.updates * networks * (1.5e-3 + 1.5e-6 * design.crops * design.width**2)
     denoising = (1e-8 * grouping + 1e-10 * networks * design.width**2) * (pixels + values) / 2
+    if design in DESPECKLE_DESIGNS.values():  # Its groups are denser, and it runs several filters.
+        denoising += 1.7e-6 * pixels * design.group / 32 * (6 / design.stride) ** 2
     seconds += steps * (learning + denoising) + operator * (design.evaluations or steps)
     return seconds, _IDLE_WORKER_BYTES + round(
         15 * grouping * pixels + (600 + 40 * networks) * values

@@ -2,8 +2,8 @@
 
 The result stands in for the scene: it is measured again with fresh noise, and reconstructed by a
 quick method. Where that goes wrong, so has the result. But the result is smoother than the
-scene, so its detail, its residual and its distance from the baseline count too,
- with exponents fitted to true errors.
+scene, so its detail, its residual and its distance from the baseline count too, with exponents
+fitted to true errors.
 """
 
 from collections.abc import Sequence

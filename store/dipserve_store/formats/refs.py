@@ -52,12 +52,14 @@ def resolve_arrays(
             raise TaskError(field_path(field), error.message) from None
         chosen[field] = file_id, info
         if field == info.role == "kspace" and isinstance(task.instrument, Mri):
+            stated = task.instrument.model_fields_set  # Even as null, which declines the file's.
             spec, unused = _with_layout(task.instrument, info)
             task = task.model_copy(update={"instrument": spec})
             prefix = info.name.removesuffix("kspace")
+            passed = {*stated, *unused}
             for each in infos:
-                if each.role and each.name == prefix + each.role and each.role not in unused:
-                    chosen[each.role] = file_id, each  # The task's own comes later, and wins.
+                if each.role and each.name == prefix + each.role and each.role not in passed:
+                    chosen[each.role] = file_id, each
     refs = {field: f"{file_id}#{info.name}" for field, (file_id, info) in chosen.items()}
     arrays = {field: placeholder(info.shape, info.dtype) for field, (_, info) in chosen.items()}
     return task.with_array_refs(refs), arrays

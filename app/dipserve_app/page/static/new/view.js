@@ -67,9 +67,7 @@ export async function newJobView(query, reopen, signal) {
   async function checked(signal) {
     const json = form.read();
     try {
-      const plan = await post("v1/jobs/check", { json, signal });
-      const error = overruled(json.instrument, plan.task.instrument);
-      return error ? { error } : { plan };
+      return { plan: await post("v1/jobs/check", { json, signal }) };
     } catch (error) {
       if (error.status >= 400 && error.status < 500) return { error };
       throw error;
@@ -152,14 +150,6 @@ export async function newJobView(query, reopen, signal) {
       ),
     ),
   ];
-}
-
-/** A raw scan brings arrays of its own, which the service may use where the user chose none. */
-function overruled(sent, filled) {
-  const name = Object.keys(sent).find((each) => sent[each] === null && filled[each]);
-  const field = `instrument.${name}`;
-  const message = `${field}: the service always takes this from the scan's file. Choose an array.`;
-  return name && { field, message };
 }
 
 const estimate = ({ shape, items, seconds, memory_bytes }) =>
