@@ -98,8 +98,8 @@ def signs_and_errors(task, truth, method):
     return fitted, signs.movedim(1, -1)[:, *window].flatten(1)[:, some], errors[some]
 
 
-def fit_exponents(signs, errors):
-    """Regression of the errors' 90% quantile, with each job's whole error right too. `signs` is
+def fit_exponents(signs, errors, share):
+    """Regression of the errors' quantile `share`, with each job's whole error right too. `signs` is
     (jobs, signs, pixels)."""
     free = torch.zeros(signs.shape[1], requires_grad=True)
     optimiser = torch.optim.LBFGS([free], max_iter=200, line_search_fn="strong_wolfe")
@@ -116,7 +116,7 @@ def fit_exponents(signs, errors):
         beyond = (errors.abs() / 1.64 + 1e-9).log() - logs / 2
         whole = logs.exp().mean(1).log() - errors.square().mean(1).log()
         total = (
-            10 * torch.maximum(0.9 * beyond, -0.1 * beyond).mean()
+            10 * torch.maximum(share * beyond, (share - 1) * beyond).mean()
             + 0.5 * (whole.square() + 0.02).sqrt().mean()
         )
         total = total + 0.02 * constants()[1:].square().sum()  # Keeps it tame on unseen data.
@@ -148,7 +148,9 @@ def fit_error_bars(data):
                 rows[names[id(found[0])]].append(found[1:])
     for name, found in rows.items():
         click.echo(f"ErrorBars.{name}")
-        setattr(ErrorBars, name, fit_exponents(*map(torch.stack, zip(*found, strict=True))))
+        # A chain does better on a whole image than on these crops, where few patches look alike.
+        share = 0.84 if name == "chain" else 0.9
+        setattr(ErrorBars, name, fit_exponents(*map(torch.stack, zip(*found, strict=True)), share))
 
 
 def rewrite(constants):

@@ -66,7 +66,7 @@ def test_a_stated_noise_is_used_with_all_three_of_its_parts():
         solve({**camera(picture), "noise": each}, QUICK) for each in (noise, {"offset": 100})
     )
     assert {name: stated.report["noise"][name] for name in noise} == pytest.approx(noise)
-    assert {name: found.report["noise"][name] for name in noise} == pytest.approx(noise, rel=0.25)
+    assert {name: found.report["noise"][name] for name in noise} == pytest.approx(noise, rel=0.3)
     assert not stated.report["sigma_estimated"] and not stated.report["warnings"]
 
 

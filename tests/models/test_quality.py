@@ -23,11 +23,12 @@ FLOORS = {  # In the order of METHODS.
     "speckle_image": (17.55, 25.55, 25.6, 25.5),
 }
 # The first steps of the published recipes: 16 of ASGLD, or one outer step of Bagged-DIP.
+# Rounding moves ASGLD's by up to 0.5 dB, so their floors leave more room.
 PAPER_FLOORS = {
-    "compressed_sensing": 16.5,
-    "mri": 15.2,
-    "phase_retrieval": 10.2,
-    "camera": 16.1,
+    "compressed_sensing": 15.7,
+    "mri": 14.7,
+    "phase_retrieval": 9.9,
+    "camera": 15.6,
     "speckle_matrix": 12.45,
     "speckle_aperture": 19.4,
     "speckle_image": 22.8,

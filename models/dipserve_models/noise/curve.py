@@ -78,7 +78,8 @@ def fit_curve(signals: Array, variances: Array, errors: Array, doubts: Array, ze
         curve, spread = variances, errors + doubts
         for _ in range(5):
             terms = np.polyfit(signals, variances, degree, w=1 / (spread * (curve + least)))
-            curve = np.maximum(np.polyval(terms, signals), 0.3 * variances)
+            # However far above the curve a doubtful variance lies, it counts as only so far.
+            curve = np.maximum(np.polyval(terms, signals), 0.3 * variances * (doubts > 0.5))
             spread = errors + np.minimum(doubts, 0.8) * (variances > curve)
         return terms, float(np.sum((np.log((variances + least) / (curve + least)) / spread) ** 2))
 

@@ -142,6 +142,7 @@ def _curve(blocks: Blocks, channels: slice, shape: Array, zero: float) -> Curve:
     weights = np.minimum(clear / np.quantile(clear, 0.7), 1) ** 2 / expected
     middle = np.average(blocks.frequency, weights=weights * expected)
     bands = [(0.6 * middle, 0.85 * middle), (1.4 * middle, 1.0), (0.0, 0.1)]
+    edge_doubt = Flatness.edge_doubt * (middle < 0.4)  # The highest frequencies see no edges.
     others, rows = np.stack([blocks.band(*each) for each in bands]), []
     for members in brightness_ranges(signals, round(24 * blocks.overlap)):
         total, count, signal = np.zeros_like(expected), np.zeros_like(expected), 0.0
@@ -155,7 +156,7 @@ def _curve(blocks: Blocks, channels: slice, shape: Array, zero: float) -> Curve:
         # Texture shows beside the frequencies that were measured, and an edge far below them.
         seen = others @ (total / np.maximum(count, 1)) / (variance * others @ expected + 1e-30)
         texture = Flatness.doubt * max(0, seen[:2].max() - 1.15)
-        texture = min(30, texture + Flatness.edge_doubt * max(0, seen[2] - 2) ** 0.5)
+        texture = min(30, texture + edge_doubt * max(0, seen[2] - 2) ** 0.5)
         rows.append((signal, variance, np.sqrt(2 * blocks.overlap / samples + 0.03**2), texture))
     levels, variances, errors, doubts = np.array(sorted(rows)).T
     return fit_curve(levels, variances, errors, doubts, zero)

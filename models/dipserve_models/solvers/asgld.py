@@ -27,6 +27,8 @@ class AsgldSolver(Chain):
         super().__init__(problem, fit, method, seed)
         self._networks = int(isinstance(method, Asgld))
         self._design = ASGLD_DESIGNS[method.preset]
+        # Each sample is already an average, over as many patches as cover a pixel.
+        self.widening = 12.5 * self._design.group**0.5 / self._design.stride
         self._network: Denoiser | None = None
         # The more of the image is measured, the more noise reaches it and the less is guessed.
         # Loud noise on few measurements wants a weak pull and a gentle denoiser.

@@ -124,11 +124,12 @@ def _with_hidden_noise(correlation: Correlation) -> Correlation:
     """A camera smooths flat regions most, so they understate its blotches of colour, and the fine
     grain along its edges."""
     shares, axes = correlation.shares.copy(), correlation.shares.ndim - 1
-    fine = correlation.wave_variances((8,) * axes)[:, *[6] * axes]
-    if fine[1:].max() > Photographs.smoothed_colour * fine[0]:
+    fine = [each[(6,) * axes] for each in correlation.wave_variances((8,) * axes)]
+    if max(fine[1:]) > Photographs.smoothed_colour * fine[0]:
         return correlation  # No camera has smoothed this.
-    shares[1:, *[-2] * axes] += Photographs.blotches * correlation.variances[0]
-    shares[0, *[0] * axes] += Photographs.grain * correlation.variances[0]
+    for colour in shares[1:]:
+        colour[(-2,) * axes] += Photographs.blotches * correlation.variances[0]
+    shares[(0,) * shares.ndim] += Photographs.grain * correlation.variances[0]
     return Correlation(correlation.mixing, shares)
 
 

@@ -47,6 +47,14 @@ def error_signs(
     return torch.stack([(least + each).log() for each in signs])
 
 
+def with_spread(signs: torch.Tensor, spread: torch.Tensor) -> torch.Tensor:
+    """For a chain: its samples' variance, nearby and overall, takes the place of the signs that
+    come from the baseline and the detail, which overstate its error on a regular scene."""
+    least = 1e-3 * signs[1].exp()
+    more = [(least + each).log() for each in (local_mean(spread, 5), spread.mean())]
+    return torch.cat([signs[:2], signs[7:], torch.stack(more)])
+
+
 def combined(signs: torch.Tensor, fitted: Sequence[float]) -> torch.Tensor:
     """`fitted` is the logarithm of a factor, then each sign's exponent. Those sum to 1."""
     logarithm: torch.Tensor = torch.tensordot(signs.new_tensor(fitted[1:]), signs, 1)
