@@ -7,6 +7,7 @@ class Flatness:
     tolerance = 1.5  # A block is flat up to this many times the activity of the flattest.
     doubt = 0.8  # How far a level may be texture, for each unit of excess at other frequencies.
     edge_doubt = 1.5  # The same for the root of the excess at the lowest ones.
+    white_edge_doubt = 0.2  # White noise is measured so far from those that they matter little.
     growth = 1.45  # Noise may be this much stronger in the next flattest blocks.
     least_fall = 1.7  # Below this, noise is white.
     certain_fall = 20.0  # Above this it is correlated, however it grows.

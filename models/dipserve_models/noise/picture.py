@@ -142,7 +142,7 @@ def _curve(blocks: Blocks, channels: slice, shape: Array, zero: float) -> Curve:
     weights = np.minimum(clear / np.quantile(clear, 0.7), 1) ** 2 / expected
     middle = np.average(blocks.frequency, weights=weights * expected)
     bands = [(0.6 * middle, 0.85 * middle), (1.4 * middle, 1.0), (0.0, 0.1)]
-    edge_doubt = Flatness.edge_doubt * (middle < 0.4)  # The highest frequencies see no edges.
+    edge_doubt = Flatness.edge_doubt if middle < 0.4 else Flatness.white_edge_doubt
     others, rows = np.stack([blocks.band(*each) for each in bands]), []
     for members in brightness_ranges(signals, round(24 * blocks.overlap)):
         total, count, signal = np.zeros_like(expected), np.zeros_like(expected), 0.0
