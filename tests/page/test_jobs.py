@@ -3,6 +3,7 @@
 from datetime import datetime
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.api import ENDLESS, npy, small_task
@@ -121,11 +122,21 @@ def test_a_job_is_followed_through_an_outage(page, api):
     expect_status(page, "Succeeded")
 
 
-def test_a_job_that_is_deleted_elsewhere_leaves_the_page(page, api):
+@pytest.mark.parametrize("midway", [False, True], ids=["between polls", "within a poll"])
+def test_a_job_that_is_deleted_elsewhere_leaves_the_page(page, api, midway):
     job_id = api.submit(small_task(ENDLESS))
     page.goto(f"/#/jobs/{job_id}")
     expect_status(page, "Running")
-    api.delete(f"/v1/jobs/{job_id}")
+
+    def delete(route=None):
+        api.delete(f"/v1/jobs/{job_id}")
+        if route:
+            route.continue_()
+
+    if midway:
+        page.route("**/progress", delete, times=1)
+    else:
+        delete()
     expect(page.locator(".job-title")).to_have_count(0)
     expect(page.get_by_role("alert")).to_contain_text("There is no job")
 

@@ -95,11 +95,21 @@ export async function jobView(id, reopen, signal) {
 
   let seen = {};
   let results = await jobsWithResults(first, signal);
-  async function refresh() {
-    const job = await get(path, signal).catch((error) => {
+  const currentJob = () =>
+    get(path, signal).catch((error) => {
       if (error.status === 404) reopen(); // Nothing on this view is true any more.
       throw error;
     });
+
+  async function refresh() {
+    const job = await currentJob();
+    return update(job).catch(async (error) => {
+      if (error.status === 404) await currentJob(); // It may have gone between two requests.
+      throw error;
+    });
+  }
+
+  async function update(job) {
     if (job.status !== (seen.status ?? first.status)) {
       results = await jobsWithResults(job, signal);
       fill(alert);
