@@ -21,11 +21,11 @@ class Design:
     crops: int
     """Crops in one gradient step."""
     stride: int
-    """Pixels between the non-local layer's reference patches."""
+    """Pixels between the patch groups' reference patches."""
     group: int
-    """Patches in one of its groups."""
+    """Patches in one group."""
     patches: tuple[int, ...] = (8, 4, 6, 5)
-    """Its patch sides, used in turn."""
+    """Patch sides, used in turn."""
     networks: int = 1
     evaluations: int = 0
     """Of a speckle likelihood."""
