@@ -38,7 +38,7 @@ def correlated(*shape):
 
 
 @pytest.mark.parametrize(
-    ("preset", "floor"), [("draft", 28.3), ("standard", 28.35), ("best", 28.25)]
+    ("preset", "floor"), [("draft", 28.3), ("standard", 28.35), ("best", 28.35)]
 )
 def test_white_noise_is_found_and_removed(preset, floor):
     picture = TRUTH + 0.1 * rng().standard_normal(TRUTH.shape)

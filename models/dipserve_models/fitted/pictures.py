@@ -66,14 +66,4 @@ class Draft(Standard):
     renewed = (-0.209, -0.05, 0.003, 0.034)
 
 
-class Best(Standard):
-    level = (-0.854, -1.416, -1.921, -2.209)
-    relief = (3.628, 4.178, 4.484, 4.766)
-    urge = (0.562, 2.456, 3.026, 1.596)
-    trust = (-0.324, -0.113, 0.347, 0.608)
-    memory = (-0.102, 0.25, 0.169, -0.243)
-    kept = (0.545, 0.552, 0.418, 0.143)
-    renewed = (-0.089, 0.025, 0.065, 0.052)
-
-
-PASSES = {"draft": Draft, "standard": Standard, "best": Best}
+PASSES = {"draft": Draft, "standard": Standard}

@@ -31,13 +31,13 @@ Tensors = dict[str, torch.Tensor]
 
 
 class DenoisingSolver(Solver):
-    """With more steps than its preset's, it averages several rounds of all its passes."""
+    """With more steps than `standard`'s, as `best` has, it averages several rounds of passes."""
 
     def __init__(self, problem: PictureProblem, method: AnyMethod, seed: int) -> None:
         self._problem, self._seed = problem, seed
         self._steps = getattr(method, "steps", 1)
         classical = method.kind == "classical"
-        self._preset = "standard" if classical else method.preset
+        self._preset = "draft" if method.preset == "draft" else "standard"
         self._passes = () if classical else DENOISING_PASSES[self._preset]
         self._rounds = max(1, round(self._steps / ASGLD_DESIGNS[self._preset].steps))
         with stage("classical"):

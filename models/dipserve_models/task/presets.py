@@ -61,7 +61,6 @@ class Pass:
 DENOISING_PASSES = {
     "draft": [Pass(7, 24, 6)] * 2 + [Pass(5, 24, 5)] * 2,
     "standard": [Pass(side, 40, 4 + (side > 5)) for side in (8, 6, 7, 5, 4) for _ in range(2)],
-    "best": [Pass(side, 56, 3) for side in (9, 7, 8, 6, 7, 5, 6, 4) for _ in range(2)],
 }
 
 
