@@ -32,6 +32,10 @@ class NoiseModel:
     def is_white(self) -> bool:
         return self.correlation is None or self.correlation.is_white
 
+    @property
+    def is_photon(self) -> bool:
+        return all(each.slope for each in self.curves)
+
     def variance(self, signal: Array) -> Array:
         """Of each measurement. Channels, if it has any, lie on the first axis."""
         if len(self.curves) > 1:
@@ -47,7 +51,7 @@ class NoiseModel:
 
     def notes(self, signals: Array) -> dict[str, Any]:
         """For the report. A curve that is no photon noise is given by its mean over `signals`."""
-        photon = all(each.slope for each in self.curves)
+        photon = self.is_photon
         variances = [
             each.variances[0] if photon else each.at(signals).mean() for each in self.curves
         ]

@@ -18,11 +18,11 @@ class Blur(Operator):
             wrapped = psf.new_zeros(*psf.shape[:axis], side, *psf.shape[axis + 1 :])
             places = (torch.arange(length, device=psf.device) - length // 2) % side
             psf = wrapped.index_add_(axis, places, psf)
-        self.transfer: torch.Tensor = torch.fft.rfftn(psf)
-        self._conjugate = self.transfer.conj().resolve_conj()
+        self._transfer: torch.Tensor = torch.fft.rfftn(psf)
+        self._conjugate = self._transfer.conj().resolve_conj()
 
     def forward(self, image: torch.Tensor) -> torch.Tensor:
-        return self._filtered(image, self.transfer)
+        return self._filtered(image, self._transfer)
 
     def adjoint(self, measurements: torch.Tensor) -> torch.Tensor:
         return self._filtered(measurements, self._conjugate)

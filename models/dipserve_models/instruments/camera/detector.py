@@ -34,7 +34,7 @@ class Picture:
 
     @property
     def is_counted(self) -> bool:
-        return self.noise.is_white and all(each.slope for each in self.noise.curves)
+        return self.noise.is_white and self.noise.is_photon
 
 
 def read_detector(given: Array, measured: Array, stated: Noise, spot: Array | None) -> Picture:
@@ -64,7 +64,7 @@ def read_detector(given: Array, measured: Array, stated: Noise, spot: Array | No
         noise = replace(found, curves=curves, estimated=False)
     elif stated.offset is not None:
         noise = replace(found, curves=[_from_offset(each, dark) for each in found.curves])
-    if noise.is_white and all(each.slope for each in noise.curves):
+    if noise.is_white and noise.is_photon:
         dark = min(float(each.signals[0]) for each in noise.curves)
 
     # Hot pixels have had their say in the unit.
